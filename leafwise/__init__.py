@@ -1,0 +1,9 @@
+"""Leafwise: which MLC leaf is off, which way and how far."""
+
+import os
+
+# These libraries read their switches at import, so they are set before anything can import them.
+os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+os.environ.setdefault("MLFLOW_MODEL_CATALOG_URI", "")
+os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")

@@ -1,0 +1,71 @@
+"""Opening a DICOM file, and refusing one that is empty, foreign or cut short."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pydicom
+from pydicom.dataelem import RawDataElement
+from pydicom.dataset import Dataset
+
+from leafwise.errors import Refusal
+from leafwise.types import Array
+
+MAX_FILE_MB = 64
+_UNDEFINED_LENGTH = 0xFFFFFFFF
+
+
+class OtherModality(Refusal):
+    """A DICOM file of another kind than the one asked for."""
+
+
+@contextmanager
+def open_dicom(path: Path, modality: str) -> Iterator[Dataset]:
+    """The file's dataset. pydicom parses lazily, so any fault inside the block becomes a refusal too."""
+    try:
+        with warnings.catch_warnings():
+            # Planning systems break small rules that pydicom warns of; what is used here is checked.
+            warnings.simplefilter("ignore")
+            yield _read(path, modality)
+    except Refusal as refusal:
+        raise type(refusal)(f"{path}: {refusal}") from None
+    except Exception as error:
+        cause = getattr(error, "strerror", None) or f"damaged or truncated DICOM ({str(error)[:100]})"
+        raise Refusal(f"{path}: {cause}") from error
+
+
+def _read(path: Path, modality: str) -> Dataset:
+    with path.open("rb") as file:
+        start = file.read(132)
+    if not start:
+        raise Refusal("the file is empty")
+    # Monaco and XiO write no preamble: their files open with a tag of group 2 or 8.
+    if start[128:] != b"DICM" and start[:2] not in (b"\x02\x00", b"\x08\x00"):
+        raise Refusal("not a DICOM file")
+    header = pydicom.dcmread(path, force=True, stop_before_pixels=True, specific_tags=["Modality"])
+    if not header.get("Modality"):
+        raise Refusal("truncated, or not a DICOM object: it has no modality")
+    if header.Modality != modality:
+        raise OtherModality(f"a DICOM {header.Modality} file, not {modality}")
+    if path.stat().st_size > MAX_FILE_MB * 2**20:
+        raise Refusal(f"larger than the limit of {MAX_FILE_MB} MB")
+    dataset = pydicom.dcmread(path, force=True)
+    for element in dataset.elements():
+        if isinstance(element, RawDataElement) and len(element.value or b"") < element.length < _UNDEFINED_LENGTH:
+            raise Refusal("truncated: the file ends inside a DICOM element")
+    return dataset
+
+
+def decimals(dataset: Dataset, keyword: str) -> Array:
+    """A decimal-string element as floats; empty if absent. Skips pydicom's object per number, for speed."""
+    element = dataset.get_item(keyword) if keyword in dataset else None
+    text = (element.value or b"").strip(b" \0") if element is not None else b""
+    try:
+        values = np.array(text.split(b"\\") if text else [], dtype=float)
+    except ValueError:
+        raise Refusal(f"{keyword} holds something that is not a number") from None
+    if not np.isfinite(values).all():
+        raise Refusal(f"{keyword} holds a value that is not finite")
+    return values

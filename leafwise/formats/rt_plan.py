@@ -1,0 +1,199 @@
+"""Reading a DICOM RT Plan."""
+
+from pathlib import Path
+
+import numpy as np
+from pydicom.dataset import Dataset
+
+from leafwise.errors import Refusal
+from leafwise.formats.dicom import decimals, open_dicom
+from leafwise.types import NO_JAW_MM, Array, Beam, Layer, Mlc, Plan
+
+MAX_CONTROL_POINTS = 20_000  # in the whole plan
+MAX_PAIRS = 200  # in one layer
+MAX_POSITION_MM = 500.0
+MAX_CROSSING_MM = 0.5  # delivered plans cross by hundredths of a millimetre
+
+_MLC_TYPES = ("MLCX", "MLCY", "MLCX1", "MLCX2")
+_JAW_AXES = {"X": "X", "ASYMX": "X", "Y": "Y", "ASYMY": "Y"}
+_MODIFIERS = {"NumberOfWedges": "wedge", "NumberOfBlocks": "block", "NumberOfCompensators": "compensator"}
+_SCALARS = (
+    "GantryAngle",
+    "BeamLimitingDeviceAngle",
+    "PatientSupportAngle",
+    "NominalBeamEnergy",
+    "DoseRateSet",
+    "CumulativeMetersetWeight",
+)
+
+
+def read_plan(path: Path) -> Plan:
+    """The photon MLC treatment beams of an RT Plan file, or a `Refusal` that names the file and the cause."""
+    with open_dicom(path, "RTPLAN") as dataset:
+        items = _treatment_beams(dataset)
+        metersets_mu = _metersets_mu(dataset)
+        beams, skipped = [], []
+        for item in items:
+            number = int(item.BeamNumber)
+            try:
+                if (mlc := _mlc(item)) is None:
+                    skipped.append(number)
+                else:
+                    beams.append(_beam(item, mlc, metersets_mu.get(number)))
+            except Refusal as refusal:
+                raise Refusal(f"beam {number}: {refusal}") from None
+        if not beams:
+            raise Refusal(_why_no_beams(items))
+        if len({beam.mlc for beam in beams}) > 1:
+            raise Refusal("its beams have different MLCs; export one plan per machine")
+        machines = {str(item.get("TreatmentMachineName") or "").strip() for item in items}
+        return Plan(
+            tuple(beams),
+            machine=machines.pop() if len(machines) == 1 else "",
+            frame_of_reference=str(dataset.get("FrameOfReferenceUID") or ""),
+            skipped_beams=tuple(skipped),
+        )
+
+
+def _treatment_beams(dataset: Dataset) -> list[Dataset]:
+    if "IonBeamSequence" in dataset:
+        raise Refusal("a proton or ion plan; only photon MLC plans are supported")
+    if "ApplicationSetupSequence" in dataset:
+        raise Refusal("a brachytherapy plan; only photon MLC plans are supported")
+    items = list(dataset.get("BeamSequence") or [])
+    if not items:
+        raise Refusal("the plan has no beams; it may be truncated")
+    numbers = [int(item.BeamNumber) for item in items]
+    if len(set(numbers)) < len(numbers):
+        raise Refusal("two beams have the same number")
+    if missing := {int(each.ReferencedBeamNumber) for each in _referenced_beams(dataset)} - set(numbers):
+        raise Refusal(f"beam {min(missing)} is prescribed but missing; the file may be truncated")
+    if sum(int(item.NumberOfControlPoints) for item in items) > MAX_CONTROL_POINTS:
+        raise Refusal(f"more than the limit of {MAX_CONTROL_POINTS} control points")
+    return [item for item in items if item.get("TreatmentDeliveryType") in (None, "", "TREATMENT", "CONTINUATION")]
+
+
+def _referenced_beams(dataset: Dataset) -> list[Dataset]:
+    groups = dataset.get("FractionGroupSequence") or []
+    return [each for group in groups for each in group.get("ReferencedBeamSequence") or []]
+
+
+def _metersets_mu(dataset: Dataset) -> dict[int, float]:
+    """MU per fraction by beam number. A beam in several fraction groups takes the first group's."""
+    metersets_mu: dict[int, float] = {}
+    for reference in _referenced_beams(dataset):
+        for value in decimals(reference, "BeamMeterset"):
+            metersets_mu.setdefault(int(reference.ReferencedBeamNumber), float(value))
+    return metersets_mu
+
+
+def _why_no_beams(items: list[Dataset]) -> str:
+    if not items:
+        return "the plan has no treatment beams"
+    if radiation := {str(item.get("RadiationType") or "PHOTON") for item in items} - {"PHOTON"}:
+        return f"{min(radiation).lower()} beams; only photon MLC plans are supported"
+    if all(item.get("PrimaryDosimeterUnit") == "MINUTE" for item in items):
+        return "beams timed in minutes with no MLC positions, as in tomotherapy; only MLC plans are supported"
+    return "no treatment beam has an MLC; only photon MLC plans are supported"
+
+
+def _mlc(item: Dataset) -> Mlc | None:
+    if (item.get("RadiationType") or "PHOTON") != "PHOTON":
+        return None
+    layers = []
+    for device in item.get("BeamLimitingDeviceSequence") or []:
+        name = str(device.RTBeamLimitingDeviceType)
+        if name in _JAW_AXES:
+            continue
+        if name not in _MLC_TYPES:
+            raise Refusal(f"unknown beam limiting device '{name}'")
+        boundaries_mm = decimals(device, "LeafPositionBoundaries").round(2) + 0.0  # no negative zero
+        if len(boundaries_mm) != int(device.NumberOfLeafJawPairs) + 1 or (np.diff(boundaries_mm) <= 0).any():
+            raise Refusal(f"{name} has missing or unordered leaf boundaries")
+        if len(boundaries_mm) > MAX_PAIRS + 1 or np.abs(boundaries_mm).max() > MAX_POSITION_MM:
+            raise Refusal(f"{name} is past the limits of {MAX_PAIRS} pairs and ±{MAX_POSITION_MM:g} mm")
+        layers.append(Layer(name, tuple(boundaries_mm.tolist())))
+    layers.sort(key=lambda layer: layer.name)
+    if len(layers) > 1 and [layer.name for layer in layers] != ["MLCX1", "MLCX2"]:
+        raise Refusal("several MLCs in one beam are supported only as MLCX1 and MLCX2")
+    return Mlc(tuple(layers)) if layers else None
+
+
+def _tracks(item: Dataset) -> dict[str, Array]:
+    """Each device and scalar at every control point. A point gives only what changed since the last."""
+    points = item.get("ControlPointSequence") or []
+    if len(points) != int(item.NumberOfControlPoints) or len(points) < 2:
+        raise Refusal(f"{len(points)} of {item.NumberOfControlPoints} control points; the file may be truncated")
+    state: dict[str, Array] = {}
+    states = []
+    for point in points:
+        given = {keyword: decimals(point, keyword) for keyword in _SCALARS}
+        if not len(given["CumulativeMetersetWeight"]):
+            raise Refusal("a control point has no meterset weight")
+        for device in point.get("BeamLimitingDevicePositionSequence") or []:
+            name = str(device.RTBeamLimitingDeviceType)
+            given[_JAW_AXES.get(name, name)] = decimals(device, "LeafJawPositions")
+        state = state | {name: values for name, values in given.items() if len(values)}
+        states.append(state)
+    for name in state:
+        if any(len(each.get(name, ())) != len(state[name]) for each in states):
+            raise Refusal(f"{name} is missing from the first control point, or changes its length")
+    return {name: np.stack([each[name] for each in states]) for name in state}
+
+
+def _positions_mm(tracks: dict[str, Array], device: str, pairs: int) -> tuple[Array, Array]:
+    """The negative and the positive side of a device, each (points, pairs)."""
+    if device not in tracks or tracks[device].shape[1] != 2 * pairs:
+        raise Refusal(f"{device} does not have {2 * pairs} positions at each control point")
+    if np.abs(tracks[device]).max() > MAX_POSITION_MM:
+        raise Refusal(f"{device} has a position past the limit of ±{MAX_POSITION_MM:g} mm")
+    negative, positive = np.split(tracks[device], 2, axis=1)
+    if (crossing_mm := (negative - positive).max()) > MAX_CROSSING_MM:
+        raise Refusal(f"opposing sides of {device} cross by {crossing_mm:.1f} mm")
+    return negative, positive
+
+
+def _beam(item: Dataset, mlc: Mlc, mu: float | None) -> Beam:
+    tracks = _tracks(item)
+    weights = tracks["CumulativeMetersetWeight"][:, 0]
+    if weights[0] != 0 or weights[-1] <= 0 or (np.diff(weights) < -1e-6 * weights[-1]).any():
+        raise Refusal("its meterset weights do not rise from zero")
+    final = decimals(item, "FinalCumulativeMetersetWeight")
+    if len(final) and not np.isclose(final[0], weights[-1], rtol=1e-3):
+        raise Refusal(f"its control points end at weight {weights[-1]:g} of {final[0]:g}")
+    if mu is not None and mu < 0:
+        raise Refusal("its meterset is negative")
+    banks = [_positions_mm(tracks, layer.name, len(layer.boundaries_mm) - 1) for layer in mlc.layers]
+
+    def jaws_mm(axis: str) -> Array:
+        if axis not in tracks:
+            return np.tile([-NO_JAW_MM, NO_JAW_MM], (len(weights), 1))
+        return np.hstack(_positions_mm(tracks, axis, 1))
+
+    def angle_deg(keyword: str) -> Array:
+        return tracks[keyword][:, 0] if keyword in tracks else np.zeros(len(weights))
+
+    def first(keyword: str) -> float | None:
+        return float(tracks[keyword][0, 0]) if keyword in tracks else None
+
+    along, across = "YX" if mlc.layers[0].name == "MLCY" else "XY"
+    modes = [each for each in item.get("PrimaryFluenceModeSequence") or [] if each.FluenceMode != "STANDARD"]
+    modifiers = [name for keyword, name in _MODIFIERS.items() if int(item.get(keyword) or 0)]
+    return Beam(
+        number=int(item.BeamNumber),
+        mlc=mlc,
+        mu=mu,
+        fraction=np.maximum.accumulate(weights) / weights.max(),
+        bank_a_mm=np.hstack([positive for _, positive in banks]),
+        bank_b_mm=np.hstack([negative for negative, _ in banks]),
+        jaws_along_mm=jaws_mm(along),
+        jaws_across_mm=jaws_mm(across),
+        gantry_deg=angle_deg("GantryAngle"),
+        collimator_deg=angle_deg("BeamLimitingDeviceAngle"),
+        couch_deg=angle_deg("PatientSupportAngle"),
+        name=str(item.get("BeamName") or ""),
+        energy_mv=first("NominalBeamEnergy"),
+        fluence_mode=str(modes[0].get("FluenceModeID") or "NON_STANDARD") if modes else "",
+        dose_rate_mu_per_min=first("DoseRateSet"),
+        modifiers=(*modifiers, *(["cone or applicator"] if item.get("ApplicatorSequence") else [])),
+    )

@@ -1,0 +1,1 @@
+"""Finding leaf errors in fluence: ROIs, networks and baselines."""

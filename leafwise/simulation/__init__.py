@@ -1,0 +1,1 @@
+"""Synthetic plans and a simple detector."""

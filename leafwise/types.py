@@ -1,0 +1,148 @@
+"""Plans as Leafwise holds them: frozen, in millimetres at the isocentre and IEC 61217 angles.
+
+Positions are in the collimator's frame. "Along" is the direction of leaf travel (X, or Y on an
+MLCY) and "across" is the other one. Bank B is on the negative side and bank A on the positive.
+"""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leafwise.errors import Refusal
+
+Array = NDArray[Any]
+
+BANKS = ("A", "B")  # the order of every per-bank axis
+NO_JAW_MM = 1000.0  # where an absent jaw is taken to be
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One layer of leaves: its DICOM device type, and its leaf boundaries in ascending order."""
+
+    name: str
+    boundaries_mm: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Mlc:
+    """A collimator's geometry. Pairs are indexed from 0 through all layers, first layer first."""
+
+    layers: tuple[Layer, ...]
+
+    @cached_property
+    def pair_edges_mm(self) -> Array:
+        """Lower and upper edge of each pair, shape (pairs, 2)."""
+        edges = [layer.boundaries_mm for layer in self.layers]
+        return np.concatenate([np.column_stack([each[:-1], each[1:]]) for each in edges])
+
+    @cached_property
+    def layer_of_pair(self) -> Array:
+        return np.repeat(range(len(self.layers)), [len(each.boundaries_mm) - 1 for each in self.layers])
+
+    @cached_property
+    def leaf_numbers(self) -> Array:
+        """Each pair's number within its layer, from 1 at the most negative edge."""
+        return np.concatenate([np.arange(1, len(layer.boundaries_mm)) for layer in self.layers])
+
+    @property
+    def pair_count(self) -> int:
+        return len(self.pair_edges_mm)
+
+    def pairs_at(self, across_mm: Array) -> Array:
+        """The pair of each layer that covers each position, shape (positions, layers); -1 for none."""
+        low, high = self.pair_edges_mm.T
+        covers = (low <= across_mm[:, None]) & (across_mm[:, None] < high)
+        in_layer = [covers & (self.layer_of_pair == layer) for layer in range(len(self.layers))]
+        return np.column_stack([np.where(hit.any(axis=1), hit.argmax(axis=1), -1) for hit in in_layer])
+
+    def label(self, pair: int) -> str:
+        """A pair's leaf number, after its layer where there are two: '30', 'MLCX2 14'."""
+        layer = f"{self.layers[self.layer_of_pair[pair]].name} " if len(self.layers) > 1 else ""
+        return f"{layer}{self.leaf_numbers[pair]}"
+
+    def to_json(self) -> dict[str, list[float]]:
+        return {layer.name: list(layer.boundaries_mm) for layer in self.layers}
+
+    @classmethod
+    def from_json(cls, layers: dict[str, list[float]]) -> "Mlc":
+        return cls(tuple(Layer(name, tuple(boundaries)) for name, boundaries in sorted(layers.items())))
+
+
+@dataclass(frozen=True, eq=False)
+class Beam:
+    """One treatment beam. Between control points, everything moves linearly with the meterset."""
+
+    number: int
+    mlc: Mlc
+    mu: float | None  # None where the plan does not say
+    fraction: Array  # (points,) cumulative share of the meterset, 0 to 1
+    bank_a_mm: Array  # (points, pairs)
+    bank_b_mm: Array  # (points, pairs)
+    jaws_along_mm: Array  # (points, 2) negative side, positive side
+    jaws_across_mm: Array  # (points, 2)
+    gantry_deg: Array  # (points,)
+    collimator_deg: Array  # (points,)
+    couch_deg: Array  # (points,)
+    name: str = ""
+    energy_mv: float | None = None
+    fluence_mode: str = ""  # 'FFF', 'SRS', or empty for the standard one
+    dose_rate_mu_per_min: float | None = None
+    modifiers: tuple[str, ...] = ()  # 'wedge', 'block', ...: things the fluence model leaves out
+
+    def __post_init__(self) -> None:
+        for value in self.arrays().values():
+            value.flags.writeable = False
+
+    def arrays(self) -> dict[str, Array]:
+        """The fields that have a value at each control point."""
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+
+    @property
+    def weight_mu(self) -> float:
+        """The beam's weight in a sum. A beam without a meterset counts as 1 MU."""
+        return 1.0 if self.mu is None else self.mu
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """The treatment beams of a plan. They all have one MLC."""
+
+    beams: tuple[Beam, ...]
+    machine: str = ""
+    frame_of_reference: str = field(default="", repr=False)  # groups a patient's plans; never stored
+    skipped_beams: tuple[int, ...] = ()  # treatment beams without an MLC
+
+    @property
+    def mlc(self) -> Mlc:
+        return self.beams[0].mlc
+
+    @cached_property
+    def geometry_hash(self) -> str:
+        """Identifies the plan by its apertures alone, whatever its names, UIDs, MU or beam order."""
+        beams = sorted(
+            np.rint(np.column_stack([beam.bank_a_mm, beam.bank_b_mm]) * 100).astype("<i4").tobytes()
+            + np.rint(np.column_stack([beam.jaws_along_mm, beam.jaws_across_mm]) * 10).astype("<i4").tobytes()
+            + np.rint(beam.fraction * 1e4).astype("<i4").tobytes()
+            for beam in self.beams
+        )
+        return hashlib.sha256(repr(self.mlc.to_json()).encode() + b"".join(beams)).hexdigest()[:12]
+
+    def with_beams(self, beams: Iterable[Beam]) -> "Plan":
+        return replace(self, beams=tuple(beams))
+
+    def require_plain_beams(self) -> None:
+        """Refuse a plan whose fluence the leaves and jaws do not describe."""
+        for beam in self.beams:
+            if beam.modifiers:
+                name = f" '{beam.name}'" if beam.name else ""
+                raise Refusal(f"beam {beam.number}{name} has a {beam.modifiers[0]}, which is not modelled")
+        if len({beam.mu is None for beam in self.beams}) > 1:
+            number = next(beam.number for beam in self.beams if beam.mu is None)
+            raise Refusal(f"beam {number} has no meterset, so it cannot be summed with the other beams")
