@@ -118,6 +118,7 @@ class Plan:
     machine: str = ""
     frame_of_reference: str = field(default="", repr=False)  # groups a patient's plans; never stored
     skipped_beams: tuple[int, ...] = ()  # treatment beams without an MLC
+    simulated: bool = False  # written by Leafwise's simulation
 
     @property
     def mlc(self) -> Mlc:

@@ -1,0 +1,1 @@
+"""Model names per machine, packaging, the promotion gate, promote and roll back."""

@@ -1,0 +1,1 @@
+"""One module per entry point: take parameters, call the library, log to MLflow."""

@@ -1,0 +1,1 @@
+"""Great Expectations suites, and the runner that stops a step on bad data."""

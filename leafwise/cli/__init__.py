@@ -1,0 +1,1 @@
+"""The `leafwise` command. Each subcommand imports what it needs when it runs, since the imports take seconds."""

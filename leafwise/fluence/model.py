@@ -16,9 +16,7 @@ def across_edges_mm(mlc: Mlc) -> Array:
     return np.arange(np.floor(mlc.pair_edges_mm.min()), np.ceil(mlc.pair_edges_mm.max()) + 1)
 
 
-def fluence(
-    beams: Sequence[Beam], row_edges_mm: Array | None = None, column_edges_mm: Array = ALONG_EDGES_MM
-) -> Array:
+def fluence(beams: Sequence[Beam], row_edges_mm: Array | None = None, column_edges_mm: Array = ALONG_EDGES_MM) -> Array:
     """Mean MU over each pixel, summed over beams, shape (rows, columns). Columns are evenly spaced."""
     if row_edges_mm is None:
         row_edges_mm = across_edges_mm(beams[0].mlc)

@@ -14,6 +14,7 @@ from leafwise.errors import Refusal
 from leafwise.types import Array
 
 MAX_FILE_MB = 64
+SIMULATED_ID = "SIMULATED"  # the patient ID of every file that the simulation writes
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 
 

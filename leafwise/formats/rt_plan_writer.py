@@ -9,21 +9,20 @@ from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.tag import Tag
 from pydicom.uid import ImplicitVRLittleEndian, RTPlanStorage, generate_uid
 
+from leafwise.formats.dicom import SIMULATED_ID
 from leafwise.types import NO_JAW_MM, Array, Beam, Plan
 
 # Elements that the standard requires to be present, and allows to be empty.
-_BLANK = (
-    "PatientBirthDate PatientSex StudyDate StudyTime StudyID AccessionNumber ReferringPhysicianName "
-    "SeriesNumber OperatorsName PositionReferenceIndicator RTPlanDate RTPlanTime"
-).split()
+_BLANK = """
+    PatientBirthDate PatientSex StudyDate StudyTime StudyID AccessionNumber ReferringPhysicianName
+    SeriesNumber OperatorsName PositionReferenceIndicator RTPlanDate RTPlanTime
+"""
 
 
 def write_plan(plan: Plan, path: Path) -> None:
-    references = [
-        _item(ReferencedBeamNumber=beam.number, BeamMeterset=_decimal(beam.mu)) for beam in plan.beams
-    ]
+    references = [_item(ReferencedBeamNumber=beam.number, BeamMeterset=_decimal(beam.mu)) for beam in plan.beams]
     dataset = _item(
-        **dict.fromkeys(_BLANK),
+        **dict.fromkeys(_BLANK.split()),
         SpecificCharacterSet="ISO_IR 192",
         SOPClassUID=RTPlanStorage,
         SOPInstanceUID=generate_uid(),
@@ -33,7 +32,7 @@ def write_plan(plan: Plan, path: Path) -> None:
         Modality="RTPLAN",
         Manufacturer="Leafwise",
         PatientName="Simulated^Phantom",
-        PatientID="SIMULATED",
+        PatientID=SIMULATED_ID,
         RTPlanLabel="NOT FOR TREATMNT",
         PlanIntent="RESEARCH",
         RTPlanGeometry="TREATMENT_DEVICE",

@@ -50,6 +50,17 @@ def error_rois(beams: Sequence[Beam], planned: Array, pair: int) -> Array:
     return (roi_of(planned, mlc, pair) + (own - own[NO_ERROR])).clip(0)
 
 
+def stack_rois(planned: Array, delivered: Array) -> Array:
+    """The paper's two-channel input (n, 3, 400, 2), as a share of each planned ROI's maximum."""
+    peak_mu = planned.max(axis=(1, 2), keepdims=True)[..., None]
+    return (np.stack([planned, delivered], axis=-1) / np.where(peak_mu > 0, peak_mu, 1)).astype(np.float32)
+
+
+def profile_change(roi_changes: Array, mlc: Mlc, pair: int) -> Array:
+    """The change (n, 400) of a pair's mean fluence, from ROI changes (n, 3, 400) that it alone caused."""
+    return roi_changes.mean(axis=1, dtype=float) * np.ptp(_touched_rows_mm(mlc, pair)) / np.ptp(mlc.pair_edges_mm[pair])
+
+
 def _touched_rows_mm(mlc: Mlc, pair: int) -> Array:
     low_mm, high_mm = mlc.pair_edges_mm[pair]
     return np.arange(np.floor(low_mm), np.ceil(high_mm) + 1)

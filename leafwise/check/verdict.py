@@ -1,0 +1,63 @@
+"""From offsets to each leaf's status, and from those to the verdict."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from leafwise.types import Array
+
+DEFAULT_TOLERANCE_MM = 1.0
+MAX_TOLERANCE_MM = 5.0
+
+Verdict = Literal["pass", "fail", "inconclusive"]
+
+
+@dataclass(frozen=True)
+class LeafResult:
+    leaf: int
+    bank: str
+    status: str  # unseen, out, ok or doubtful
+    layer: str | None = None  # only where there are two
+    offset_mm: float | None = None
+    sigma_mm: float | None = None
+    confidence: float | None = None
+    # Read from the delivery's own positions, each from the leaf's worst beam.
+    mean_mm: float | None = None
+    rms_mm: float | None = None
+    p95_mm: float | None = None
+    peak_mm: float | None = None
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    verdict: Verdict
+    reasons: list[str]
+    basis: str  # what the result rests on: simulated, predicted, logged or measured
+    beams: list[int]
+    tolerance_mm: float
+    leaves: list[LeafResult]
+
+
+def leaf_status(offset_mm: Array, sigma_mm: Array, sure: Array, tolerance_mm: float) -> Array:
+    """The status of exposed leaves. One with no offset (NaN), or whose method is unsure, is never ok."""
+    size_mm = np.abs(offset_mm)
+    return np.select(
+        [size_mm > tolerance_mm, sure & (size_mm + 2 * sigma_mm <= tolerance_mm)], ["out", "ok"], "doubtful"
+    )
+
+
+def judge(leaves: list[LeafResult], disagreements: list[str], gaps: list[str]) -> tuple[Verdict, list[str]]:
+    """The verdict and its reasons. `disagreements` with the plan fail it; `gaps` in the evidence bar a pass."""
+    counts = Counter(leaf.status for leaf in leaves)
+    failures = [*_counted(counts["out"], "out"), *disagreements]
+    doubts = [*_counted(counts["doubtful"], "doubtful"), *gaps]
+    if counts["unseen"] == len(leaves):
+        doubts.append("no leaf is exposed")
+    return "fail" if failures else "inconclusive" if doubts else "pass", failures + doubts
+
+
+def _counted(count: int, status: str) -> list[str]:
+    return [f"{count} {'leaf is' if count == 1 else 'leaves are'} {status}"] if count else []

@@ -1,0 +1,35 @@
+"""Parsing the command line, and turning results and refusals into output and an exit status."""
+
+import argparse
+import json
+import sys
+from contextlib import redirect_stdout
+from typing import NoReturn
+
+from leafwise.cli import check, inspect, models, run
+from leafwise.errors import Refusal
+
+_COMMANDS = {"run": run, "inspect": inspect, "check": check, "models": models}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise Refusal(f"{message} (see {self.prog} --help)")
+
+
+def main(arguments: list[str] | None = None) -> int:
+    parser = _Parser(prog="leafwise", description="Which MLC leaf is off, which way and how far.")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, module in _COMMANDS.items():
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.add_arguments(command)
+        command.add_argument("--json", action="store_true", help="print one JSON object")
+    try:
+        options = parser.parse_args(arguments)
+        with redirect_stdout(sys.stderr):  # progress is not part of the result
+            output = _COMMANDS[options.command].execute(options)
+    except Refusal as refusal:
+        print(f"leafwise: {refusal}", file=sys.stderr)
+        return 2
+    print(json.dumps(output.values, allow_nan=False) if options.json else output.text)
+    return output.status

@@ -1,0 +1,53 @@
+"""List the registered models, put a challenger to the gate, or restore the champion before."""
+
+from argparse import ArgumentParser, Namespace
+
+from leafwise.cli.output import Output, table
+from leafwise.cli.store import require_store
+from leafwise.registry.names import KINDS, LEAF_CNN
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("action", choices=["list", "promote", "rollback"], nargs="?", default="list")
+    parser.add_argument("--machine", help="needed to promote or roll back where there are several")
+    parser.add_argument("--kind", choices=KINDS)
+
+
+def execute(options: Namespace) -> Output:
+    require_store()
+    from leafwise.registry.versions import only_machine, roll_back
+
+    if options.action == "list":
+        return list_models(options.kind, options.machine)
+    machine = only_machine(LEAF_CNN, options.machine)
+    if options.action == "rollback":
+        restored = roll_back(LEAF_CNN, machine)
+        return Output({"name": restored.name, "champion": restored.number}, f"{restored} is the champion again.")
+    from leafwise.steps.launch import launch
+
+    decision = launch("promote", {"machine": machine})
+    return Output(
+        vars(decision),
+        f"{'Promoted' if decision.promoted else 'Not promoted'}: {decision.reason}.",
+        int(not decision.promoted),
+    )
+
+
+def list_models(kind: str | None, machine: str | None) -> Output:
+    from leafwise.registry.versions import versions
+
+    found = versions(kind, machine)
+    rows = [
+        [each.name, each.number, ", ".join(each.aliases), *map(each.tags.get, ("profile", "decision", "reason"))]
+        for each in found
+    ]
+    models = [
+        {"name": each.name, "version": each.number, "aliases": each.aliases, "run_id": each.run_id, **each.tags}
+        for each in found
+    ]
+    text = (
+        table(["model", "version", "alias", "profile", "decision", "reason"], rows)
+        if found
+        else "No model is registered."
+    )
+    return Output({"models": models}, text)

@@ -1,0 +1,27 @@
+"""Run the whole lifecycle, as `mlflow run` does for the entry point main."""
+
+from argparse import ArgumentParser, Namespace
+
+from leafwise.cli.models import list_models
+from leafwise.cli.output import Output
+
+_PARAMETERS = {
+    "profile": "quick (the default), standard, paper, or a YAML file",
+    "machine": "the treatment machine; by default the one that the plans name",
+    "plans": "a folder of the machine's RT Plans; by default synthetic plans",
+    "external": "a folder of other plans, on which the model is judged; by default synthetic plans",
+    "mlc": "hd120, millennium, agility or halcyon, for a machine without plans",
+    "study": "'no' stops at the champion, without the paper's network, the baselines or the comparison",
+}
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    for name, meaning in _PARAMETERS.items():
+        parser.add_argument(f"--{name}", help=meaning)
+
+
+def execute(options: Namespace) -> Output:
+    from leafwise.steps.launch import launch
+
+    launch("main", {name: value for name in _PARAMETERS if (value := getattr(options, name)) is not None})
+    return list_models(None, options.machine)

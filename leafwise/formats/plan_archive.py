@@ -1,0 +1,42 @@
+"""Storing plans' geometry, with no name, ID or UID, as one NumPy archive."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from leafwise.errors import Refusal
+from leafwise.types import Beam, Mlc, Plan
+
+FORMAT = 1
+
+
+def save_cohorts(cohorts: dict[str, list[Plan]], path: Path) -> None:
+    members = [(cohort, plan) for cohort, plans in cohorts.items() for plan in plans]
+    index = [
+        {"cohort": cohort, "mlc": plan.mlc.to_json(), "beams": [[beam.number, beam.mu] for beam in plan.beams]}
+        for cohort, plan in members
+    ]
+    arrays = {
+        f"{place}/{beam.number}/{name}": values
+        for place, (_, plan) in enumerate(members)
+        for beam in plan.beams
+        for name, values in beam.arrays().items()
+    }
+    np.savez_compressed(path, allow_pickle=False, index=json.dumps({"format": FORMAT, "plans": index}), **arrays)
+
+
+def load_cohorts(path: Path) -> dict[str, list[Plan]]:
+    cohorts: dict[str, list[Plan]] = {}
+    with np.load(path) as archive:
+        index = json.loads(archive["index"].item())
+        if index["format"] > FORMAT:
+            raise Refusal("these plans were stored by a newer Leafwise; upgrade to read them")
+        for place, entry in enumerate(index["plans"]):
+            mlc, beams = Mlc.from_json(entry["mlc"]), []
+            for number, mu in entry["beams"]:
+                prefix = f"{place}/{number}/"
+                arrays = {key.removeprefix(prefix): archive[key] for key in archive.files if key.startswith(prefix)}
+                beams.append(Beam(number, mlc, mu, **arrays))
+            cohorts.setdefault(entry["cohort"], []).append(Plan(tuple(beams)))
+    return cohorts

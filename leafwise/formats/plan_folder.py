@@ -1,0 +1,49 @@
+"""Reading every plan in a folder tree."""
+
+import logging
+from pathlib import Path
+
+from leafwise.errors import Refusal, printable
+from leafwise.formats.dicom import OtherModality
+from leafwise.formats.rt_plan import read_plan
+from leafwise.mlcs import describe_mlc
+from leafwise.types import Mlc, Plan
+
+MAX_PLANS = 500
+_CLUTTER = {"thumbs.db", "desktop.ini", "dicomdir", "__macosx"}  # left by file managers and exports
+
+log = logging.getLogger(__name__)
+
+
+def read_plan_folder(folder: Path, mlc: Mlc | None = None) -> list[Plan]:
+    """The distinct plans, all of one MLC, in an order that does not depend on file names.
+
+    Other DICOM objects and copies are passed over with a note. Any other file stops the work,
+    since leaving out a damaged plan would quietly change the cohort.
+    """
+    if not folder.is_dir():
+        raise Refusal(f"{folder.absolute()}: not a folder")
+    plans: dict[str, Plan] = {}
+    for path in sorted(folder.rglob("*")):
+        parts = path.relative_to(folder).parts
+        if path.is_dir() or any(part.startswith(".") or part.lower() in _CLUTTER for part in parts):
+            continue
+        try:
+            plan = read_plan(path)
+        except OtherModality as other:
+            log.warning("skipped %s", other)
+            continue
+        mlc = mlc or plan.mlc
+        try:
+            plan.require_plain_beams()
+            if plan.mlc != mlc:
+                raise Refusal(f"its MLC is {describe_mlc(plan.mlc)}, but this machine's is {describe_mlc(mlc)}")
+        except Refusal as refusal:
+            raise Refusal(f"{path}: {refusal}") from None
+        if plans.setdefault(plan.geometry_hash, plan) is not plan:
+            log.warning("skipped %s: the same apertures as another plan here", printable(str(path)))
+        if len(plans) > MAX_PLANS:
+            raise Refusal(f"{folder}: more than the limit of {MAX_PLANS} plans")
+    if not plans:
+        raise Refusal(f"{folder}: no RT Plan in this folder")
+    return [plans[key] for key in sorted(plans)]

@@ -1,0 +1,266 @@
+"""The study's page: the paper's tables 2-8 and figures 5-6, with our figures beside the published ones."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from leafwise.profiles import Profile, load_profile
+from leafwise.report import published
+from leafwise.report.pages import render
+from leafwise.report.plots import folds_figure, learning_curves_figure
+from leafwise.types import BANKS, Array
+
+NAMES = {
+    "paper": "Paper's network",
+    "default": "Default network",
+    "random_forest": "Random Forest",
+    "xgboost": "XGBoost",
+    "catboost": "CatBoost",
+    "best_match": "Best match (no learning)",
+}
+_NETWORKS = ("paper", "default")
+_SCORES = ("accuracy", "precision", "recall", "f1", "all_accuracy")
+_SCORE_HEADERS = [
+    "Model",
+    "Accuracy %",
+    "Precision %",
+    "Recall %",
+    "F1 %",
+    "Accuracy % with unexposed leaves",
+    "Samples",
+]
+_NONE = "–"
+
+
+@dataclass(frozen=True, eq=False)
+class ModelResult:
+    metrics: dict[str, float]
+    settings: dict[str, Any]
+    # Only networks have these.
+    history: pd.DataFrame = field(default_factory=pd.DataFrame)
+    deviations: pd.DataFrame = field(default_factory=pd.DataFrame)
+    cohorts: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    machine: str
+    profile: Profile
+    origin: str  # of the plans: real, synthetic or mixed
+    split_unit: str
+    samples: pd.DataFrame
+    study_samples: Array
+    models: dict[str, ModelResult]
+    folds: pd.DataFrame
+    tests: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    headers: list[str] = field(default_factory=list)
+    rows: list[list[Any]] = field(default_factory=list)
+    figure: Figure | None = None
+    note: str = ""
+
+
+def study_page(study: Study) -> str:
+    plans, unit = f"{study.samples['plan'].nunique()} {study.origin} plans", study.split_unit
+    sections = [_internal(study), *_curves(study), _folds(study), _generalisation(study), _tests(study)]
+    return render(
+        "study.html",
+        title=f"Leaf-error study: {study.machine}",
+        summary=f"Profile {study.profile.name}: {len(study.samples):,} samples from {plans}, split by {unit}.",
+        reductions=list(_reductions(study)),
+        sections=[*sections, *_deviations(study), *_external(study)],
+    )
+
+
+def _reductions(study: Study) -> Iterator[str]:
+    ours, theirs = study.profile, load_profile("paper")
+    used = study.samples.iloc[study.study_samples]
+    departures = {
+        "Plans": (used["plan"].nunique(), theirs.data.synthetic_plans),
+        "Leaves for the paper's network, the baselines and the folds": (used["leaf"].nunique(), 20),
+        "Split by": (study.split_unit, theirs.data.split),
+        "Epochs": (ours.paper_network.epochs, theirs.paper_network.epochs),
+        "Batch size": (ours.paper_network.batch_size, theirs.paper_network.batch_size),
+        "Patience": (ours.paper_network.patience, theirs.paper_network.patience),
+        "Tuning trials": (ours.tuning.paper.trials, theirs.tuning.paper.trials),
+        "Epochs per trial": (ours.tuning.paper.epochs, theirs.tuning.paper.epochs),
+        "Folds": (study.folds["fold"].nunique(), theirs.comparison.folds),
+    }
+    for name, (value, wanted) in departures.items():
+        if value != wanted:
+            yield f"{name}: {value} (paper: {wanted})."
+    if changed := [NAMES[name] for name, baseline in theirs.baselines.items() if ours.baselines.get(name) != baseline]:
+        yield f"Other settings or a smaller grid for {', '.join(changed)}; see table 3."
+
+
+def _internal(study: Study) -> Section:
+    rows = [
+        _score_row(name, {key.removeprefix("test_"): value for key, value in study.models[name].metrics.items()})
+        for name in _NETWORKS
+    ]
+    rows.append(_published_scores(published.INTERNAL, published.TEST_SAMPLES))
+    return Section(
+        "Table 2. Internal test set", _SCORE_HEADERS, rows, note="Precision, recall and F1 are macro averages."
+    )
+
+
+def _curves(study: Study) -> Iterator[Section]:
+    notes = {
+        "paper": "Published, after 20 epochs: 97.10% in training and 96.81% in validation.",
+        "default": "On its varied samples, whose blur, noise and offsets between classes make a harder task.",
+    }
+    for name, note in notes.items():
+        yield Section(
+            f"Figure 5. Learning curves: {NAMES[name].lower()}",
+            figure=learning_curves_figure(study.models[name].history),
+            note=note,
+        )
+
+
+def _folds(study: Study) -> Section:
+    rows = [
+        [
+            NAMES[name],
+            _percent(each["test_accuracy"].mean()),
+            _percent(each["test_accuracy"].std()),
+            _percent(each["gap"].mean()),
+            _number(each["test_loss"].mean(), ".4f"),
+        ]
+        for name, each in study.folds.groupby("model", sort=False)
+    ]
+    rows.append(["Published CNN", published.FOLD_MEAN, published.FOLD_SD, _NONE, published.FOLD_LOSS])
+    accuracies = study.folds.pivot(index="fold", columns="model", values="test_accuracy")[
+        list(study.folds["model"].unique())
+    ]
+    comparison = study.profile.comparison
+    return Section(
+        "Figure 6. Cross-validation on identical folds",
+        ["Model", "Mean accuracy %", "SD", "Train − test", "Loss"],
+        rows,
+        folds_figure(accuracies.rename(columns=NAMES), published.FOLD_MEAN),
+        f"In each fold the default network has {comparison.default_samples:,} varied samples "
+        f"and {comparison.default_epochs} epoch(s). "
+        "Settings were chosen once, on the main split's validation data, which some folds then test on.",
+    )
+
+
+def _generalisation(study: Study) -> Section:
+    rows = []
+    for name, result in study.models.items():
+        train, test = result.metrics["train_accuracy"], result.metrics["test_accuracy"]
+        theirs = [f"{value:.2f}" for value in published.TRAIN_AND_TEST.get(name, ())] or [_NONE, _NONE]
+        rows.append(
+            [
+                NAMES[name],
+                _percent(train),
+                _percent(test),
+                _percent(train - test),
+                f"{result.metrics['training_s']:.0f}",
+                *theirs,
+            ]
+        )
+    settings = [
+        f"{NAMES[name]}: {', '.join(f'{key} {value}' for key, value in each.settings.items())}."
+        for name, each in study.models.items()
+        if each.settings
+    ]
+    headers = ["Model", "Train %", "Test %", "Train − test", "Training (s)", "Published train %", "Published test %"]
+    note = "The default network is scored on all the dataset's leaves. CatBoost has no L1 penalty. " + " ".join(
+        settings
+    )
+    return Section("Table 3. Networks and baselines", headers, rows, note=note)
+
+
+def _tests(study: Study) -> Section:
+    rows = []
+    for test in study.tests.itertuples():
+        p, d = published.P_AND_D[test.against] if test.model == "paper" else (None, None)
+        ours = [
+            _number(test.p, ".1e"),
+            _number(test.p_holm, ".1e"),
+            _number(test.d_paired, ".1f"),
+            _number(test.d_pooled, ".1f"),
+        ]
+        rows.append(
+            [
+                f"{NAMES[test.model]} − {NAMES[test.against]}",
+                _percent(test.difference),
+                *ours,
+                _number(p, ".1e"),
+                _number(d, ".1f"),
+            ]
+        )
+    return Section(
+        "Table 4. Paired t-tests on fold accuracies",
+        ["Comparison", "Difference", "p", "Holm p", "d, paired", "d, pooled", "Published p", "Published d"],
+        rows,
+        note="Two-sided; Holm-Bonferroni within each network's comparisons. Paired d is the mean difference "
+        "over the SD of the differences; pooled d divides by the root mean of the two variances. "
+        "Folds share training data, so p is optimistic.",
+    )
+
+
+def _deviations(study: Study) -> Iterator[Section]:
+    sizes, spreads = [], []
+    for name in _NETWORKS:
+        for row in study.models[name].deviations.to_dict("records"):
+            label, wrong = f"{NAMES[name]}, bank {row['bank']}", row["misclassified"]
+            sizes.append([label, row["samples"], wrong, _number(row["mean_mm"], ".2f"), _number(row["max_mm"], ".0f")])
+            counts = [
+                row["0_mm"],
+                row["1_mm"],
+                row["0_mm"] + row["1_mm"],
+                row["2_mm"],
+                wrong - row["0_mm"] - row["1_mm"] - row["2_mm"],
+            ]
+            spreads.append([label, *(f"{100 * count / wrong:.1f}" if wrong else _NONE for count in counts)])
+    for bank in BANKS:
+        label = f"Published CNN, bank {bank}"
+        sizes.append(
+            [label, published.TEST_SAMPLES, published.MISCLASSIFIED, *published.MEAN_AND_MAX_DEVIATION_MM[bank]]
+        )
+        spreads.append([label, *published.EXACT_AND_1_MM_OFF[bank], published.WITHIN_1_MM[bank], _NONE, _NONE])
+    yield Section(
+        "Table 5. Deviation of the misclassified test samples",
+        ["Model", "Samples", "Misclassified", "Mean (mm)", "Largest (mm)"],
+        sizes,
+    )
+    yield Section(
+        "Table 6. Misclassified samples by deviation",
+        ["Model", "Exact %", "1 mm %", "Within 1 mm %", "2 mm %", "More %"],
+        spreads,
+    )
+
+
+def _external(study: Study) -> Iterator[Section]:
+    prostate = _published_scores(published.EXTERNAL_PROSTATE, 48_400, ", prostate")
+    head_neck = _published_scores(published.EXTERNAL_HEAD_NECK, 24_200, ", head and neck")
+    counterparts = {"synthetic-prostate": ("Table 7", [prostate]), "synthetic-head-neck": ("Table 8", [head_neck])}
+    tables = {name: study.models[name].cohorts.set_index("cohort") for name in _NETWORKS}
+    for cohort in tables["paper"].index:
+        number, theirs = counterparts.get(cohort, ("Tables 7 and 8", [prostate, head_neck]))
+        rows = [_score_row(name, table.loc[cohort].to_dict()) for name, table in tables.items()]
+        yield Section(f"{number}. External cohort: {cohort}", _SCORE_HEADERS, rows + theirs)
+
+
+def _score_row(name: str, figures: dict[str, float]) -> list[Any]:
+    return [NAMES[name], *(_percent(figures[score]) for score in _SCORES), f"{figures['samples']:,.0f}"]
+
+
+def _published_scores(figures: tuple[float, ...], samples: int, cohort: str = "") -> list[Any]:
+    return [f"Published CNN{cohort}", *(f"{value:.2f}" for value in figures), _NONE, f"{samples:,}"]
+
+
+def _percent(share: float) -> str:
+    return _number(100 * share, ".2f")
+
+
+def _number(value: float | None, form: str) -> str:
+    return _NONE if pd.isna(value) else format(value, form)

@@ -1,0 +1,67 @@
+"""Plans of widely random size, gap, dwell and jaws, so that a network meets more than clinics make."""
+
+import numpy as np
+
+from leafwise.simulation import motion
+from leafwise.types import NO_JAW_MM, Array, Beam, Mlc, Plan
+
+
+def varied_plan(mlc: Mlc, rng: np.random.Generator) -> Plan:
+    half_width_mm, half_height_mm = np.exp(rng.uniform(np.log([5, 10]), np.log([120, 90])))
+    room_mm = max(mlc.pair_edges_mm.max() - half_height_mm, 0)
+    centre_mm = rng.normal(0, 12), rng.uniform(-room_mm, room_mm) * rng.random()
+    along_mm = centre_mm[0] + np.array([-half_width_mm, half_width_mm])
+    across_mm = centre_mm[1] + np.array([-half_height_mm, half_height_mm])
+    count = rng.choice([1, 2, 3], p=[0.45, 0.4, 0.15])
+    return Plan(tuple(_beam(number + 1, mlc, along_mm, across_mm, rng) for number in range(count)))
+
+
+def _beam(number: int, mlc: Mlc, along_mm: Array, across_mm: Array, rng: np.random.Generator) -> Beam:
+    points = int(rng.choice([2, 8, 30, 90, 150], p=[0.04, 0.08, 0.18, 0.4, 0.3]))
+    shape = (points, mlc.pair_count)
+    low, high = _sweep(shape, rng) if rng.random() < 0.35 else _wander(shape, rng)
+
+    # The outline narrows towards the ends of the field, and breathes as the gantry turns.
+    height = (mlc.pair_edges_mm.mean(axis=1) - across_mm.mean()) / (np.ptp(across_mm) / 2)
+    half_mm = np.ptp(along_mm) / 2 * (1 - np.minimum(height**2, 1)) ** rng.choice([0.1, 0.5])
+    half_mm = half_mm * (1 + rng.choice([0.0, 0.05, 0.2]) * motion.smooth_noise(rng, shape, (15, 5))).clip(0.1)
+    b_mm, a_mm = (along_mm.mean() + half_mm * (2 * share - 1) for share in (low, high))
+    midpoint_mm, min_gap_mm = (a_mm + b_mm) / 2, rng.choice([0, 0.5, 0.5, 4])
+    a_mm, b_mm = np.maximum(a_mm, midpoint_mm + min_gap_mm / 2), np.minimum(b_mm, midpoint_mm - min_gap_mm / 2)
+
+    mu = rng.uniform(100, 600)
+    fraction = motion.meterset_fractions(rng, points, unevenness=rng.uniform(0, 1.2))
+    gantry_deg = motion.full_arc_deg(points, clockwise=True)
+    times_s = motion.segment_times_s(gantry_deg, mu * fraction)
+    a_mm, b_mm = motion.limit_speed(a_mm, times_s), motion.limit_speed(b_mm, times_s)
+    jaws_mm = _jaws_mm(a_mm, b_mm, along_mm, across_mm, rng)
+    return motion.simulated_beam(number, mlc, mu, fraction, (a_mm, b_mm), jaws_mm, gantry_deg, 0.0)
+
+
+def _noise(shape: tuple[int, int], rng: np.random.Generator) -> Array:
+    return motion.smooth_noise(rng, shape, (rng.uniform(0.5, 8), rng.uniform(0, 4)))
+
+
+def _wander(shape: tuple[int, int], rng: np.random.Generator) -> tuple[Array, Array]:
+    """Both tips, as shares of the outline's width. Each rests on the outline between trips into it."""
+    typical, spread = rng.uniform(-0.1, 0.42), rng.uniform(0.02, 0.45)
+    return (typical + spread * _noise(shape, rng)).clip(0, 1), 1 - (typical + spread * _noise(shape, rng)).clip(0, 1)
+
+
+def _sweep(shape: tuple[int, int], rng: np.random.Generator) -> tuple[Array, Array]:
+    """Both tips of a window that slides across the outline, once or many times."""
+    phase = np.linspace(0, rng.integers(1, 2 + shape[0] // 12), shape[0])[:, None]
+    middle = np.abs(phase % 2 - 1) + rng.uniform(0, 0.15) * _noise(shape, rng)
+    half = rng.uniform(0.02, 0.3) * np.exp(rng.uniform(0, 0.8) * _noise(shape, rng))
+    return (middle - half).clip(0, 1), (middle + half).clip(0, 1)
+
+
+def _jaws_mm(
+    a_mm: Array, b_mm: Array, along_mm: Array, across_mm: Array, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Jaws that stand, track the leaves or are absent; some cut into the leaves' range."""
+    margins_mm = np.array([-1, 1]) * rng.uniform(-0.1 * np.ptp(along_mm), 8, 2)
+    tracking_mm = np.column_stack([b_mm.min(axis=1) - rng.uniform(0, 3), a_mm.max(axis=1) + rng.uniform(0, 3)])
+    choices = [along_mm + margins_mm, tracking_mm, np.array([-NO_JAW_MM, NO_JAW_MM])]
+    drift = motion.smooth_noise(rng, (len(a_mm), 2), (6, 0)).clip(-2, 2) * rng.choice([0, 0, 0.03, 0.1])
+    return choices[rng.choice(3, p=[0.5, 0.25, 0.25])], across_mm + np.ptp(across_mm) * drift

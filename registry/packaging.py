@@ -1,0 +1,75 @@
+"""Storing a trained network as an MLflow model, and opening one again."""
+
+from dataclasses import dataclass
+from importlib.metadata import version as installed_version
+from pathlib import Path
+
+import mlflow
+import numpy as np
+from mlflow.exceptions import MlflowException
+from mlflow.models import Model, ModelSignature
+from mlflow.types import ParamSchema, ParamSpec, Schema, TensorSpec
+
+import leafwise
+from leafwise.errors import Refusal
+from leafwise.leaf_errors.classes import BEYOND, CLASS_COUNT
+from leafwise.leaf_errors.model import LeafModel
+from leafwise.leaf_errors.roi import ROI_COLUMNS, ROI_SHAPE
+from leafwise.registry.versions import Version
+from leafwise.types import Mlc
+
+FORMAT = 1
+_INPUT_SHAPES: dict[str, dict[str, tuple[int, ...]]] = {
+    "default": {"profile": (ROI_COLUMNS,), "responses": (CLASS_COUNT, ROI_COLUMNS)},
+    "paper": {"rois": ROI_SHAPE},
+}
+_REQUIREMENTS = ("keras", "mlflow", "numba", "numpy", "pandas", "scipy")
+
+
+@dataclass(frozen=True)
+class Packaged:
+    """A registered leaf-cnn. The network is read apart from the rest, since that takes seconds."""
+
+    version: Version
+    mlc: Mlc
+    network_path: Path
+
+    def load(self) -> LeafModel:
+        return LeafModel.load(self.network_path)
+
+
+def log_leaf_cnn(network_path: Path, network: str, machine: str, mlc: Mlc, plan_hashes: list[str]) -> str:
+    """Returns the model's URI. It carries the library's source, so that it can be served without Leafwise."""
+    import tensorflow
+
+    requirements = [f"{name}=={installed_version(name)}" for name in _REQUIREMENTS]
+    info = mlflow.pyfunc.log_model(
+        name="leaf-cnn",
+        python_model=str(Path(__file__).with_name("leaf_cnn_pyfunc.py")),
+        artifacts={"network": str(network_path)},
+        code_paths=[str(Path(leafwise.__file__).parent)],
+        pip_requirements=[*requirements, f"tensorflow=={tensorflow.__version__}"],
+        signature=_signature(network),
+        metadata={"format": FORMAT, "network": network, "machine": machine, "mlc": mlc.to_json(), "plans": plan_hashes},
+    )
+    return str(info.model_uri)
+
+
+def open_leaf_cnn(version: Version) -> Packaged:
+    try:
+        folder = Path(mlflow.artifacts.download_artifacts(version.source))
+        metadata = Model.load(folder).metadata
+    except (MlflowException, OSError) as error:
+        raise Refusal(f"the files of {version} are missing; was the store moved?") from error
+    if metadata["format"] > FORMAT:
+        raise Refusal(f"{version} was stored by a newer Leafwise; upgrade to use it")
+    return Packaged(version, Mlc.from_json(metadata["mlc"]), folder / "artifacts" / "network.keras")
+
+
+def _signature(network: str) -> ModelSignature:
+    single, double = np.dtype(np.float32), np.dtype(float)
+    inputs = [TensorSpec(single, (-1, *shape), name) for name, shape in _INPUT_SHAPES[network].items()]
+    outputs = [TensorSpec(double, (-1, 2), name) for name in ("offset_mm", "sigma_mm", "confidence")]
+    outputs.append(TensorSpec(single, (-1, BEYOND + 1), "probabilities"))
+    detector = ParamSchema([ParamSpec(name, "double", 0.0) for name in ("blur_mm", "noise_mu")])
+    return ModelSignature(Schema(inputs), Schema(outputs), detector if network == "default" else None)

@@ -1,0 +1,106 @@
+"""A machine's model versions, and moving its challenger and champion aliases."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from mlflow import MlflowClient
+from mlflow.entities.model_registry import ModelVersion
+from mlflow.exceptions import MlflowException
+
+from leafwise.errors import Refusal
+from leafwise.registry.gate import Decision
+from leafwise.registry.names import model_name
+
+CHAMPION, CHALLENGER = "champion", "challenger"
+
+
+@dataclass(frozen=True)
+class Version:
+    name: str
+    number: int
+    run_id: str  # the run that trained it
+    source: str
+    aliases: tuple[str, ...]
+    tags: dict[str, str]  # kind, machine, mlc and its data; after the gate, decision and reason
+
+    @classmethod
+    def of(cls, stored: ModelVersion, aliases: dict[str, str]) -> "Version":
+        own = tuple(sorted(alias for alias, number in aliases.items() if int(number) == int(stored.version)))
+        return cls(stored.name, int(stored.version), stored.run_id, stored.source, own, stored.tags)
+
+    def __str__(self) -> str:
+        return f"{self.name} version {self.number}"
+
+
+def versions(kind: str | None = None, machine: str | None = None) -> list[Version]:
+    """Leafwise's versions in the store, by name and then number."""
+    client, found = MlflowClient(), []
+    for model in client.search_registered_models(max_results=1000):
+        if "machine" in model.tags and kind in (None, model.tags["kind"]) and machine in (None, model.tags["machine"]):
+            found += [
+                Version.of(each, model.aliases) for each in client.search_model_versions(f"name = '{model.name}'")
+            ]
+    return sorted(found, key=lambda version: (version.name, version.number))
+
+
+def with_alias(kind: str, machine: str, alias: str) -> Version | None:
+    return next((version for version in versions(kind, machine) if alias in version.aliases), None)
+
+
+def only_machine(kind: str, machine: str | None) -> str:
+    """The machine asked for, or else the only one with a model of this kind."""
+    machines = sorted({version.tags["machine"] for version in versions(kind, machine)})
+    if not machines:
+        raise Refusal(f"no {kind} model is registered{f' for {machine!r}' if machine else ''}")
+    if len(machines) > 1:
+        raise Refusal(f"say which machine is meant: {', '.join(machines)}")
+    return machines[0]
+
+
+def add_challenger(kind: str, machine: str, source: str, run_id: str, tags: dict[str, str]) -> Version:
+    client, name, identity = MlflowClient(), model_name(kind, machine), {"kind": kind, "machine": machine}
+    try:
+        client.create_registered_model(name, identity)
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
+    stored = client.create_model_version(name, source, run_id, tags | identity)
+    client.set_registered_model_alias(name, CHALLENGER, stored.version)
+    return Version.of(stored, {CHALLENGER: stored.version})
+
+
+def record_decision(version: Version, decision: Decision, champion: Version | None) -> None:
+    """A version that is turned down stays the challenger, so that it can be judged again on other plans."""
+    client = MlflowClient()
+    if decision.promoted:
+        client.set_model_version_tag(
+            version.name, str(version.number), "replaced", champion.number if champion else "none"
+        )
+        client.set_registered_model_alias(version.name, CHAMPION, str(version.number))
+        if CHALLENGER in version.aliases:
+            client.delete_registered_model_alias(version.name, CHALLENGER)
+    _note(version, "promoted" if decision.promoted else "rejected", decision.reason)
+
+
+def roll_back(kind: str, machine: str) -> Version:
+    """Make the version that the champion replaced the champion again, and return it."""
+    champion = with_alias(kind, machine, CHAMPION)
+    if champion is None:
+        raise Refusal(f"'{machine}' has no {kind} champion to roll back")
+    for earlier in versions(kind, machine):
+        if str(earlier.number) == champion.tags.get("replaced"):
+            MlflowClient().set_registered_model_alias(earlier.name, CHAMPION, str(earlier.number))
+            _note(champion, "rolled back", f"version {earlier.number} was restored")
+            return earlier
+    raise Refusal(f"{champion} replaced no champion that is still registered, so there is none to restore")
+
+
+def _note(version: Version, decision: str, reason: str) -> None:
+    """The tags hold the latest decision, and the description all of them."""
+    client, number = MlflowClient(), str(version.number)
+    for key, value in {"decision": decision, "reason": reason}.items():
+        client.set_model_version_tag(version.name, number, key, value)
+    earlier = client.get_model_version(version.name, number).description or ""
+    client.update_model_version(
+        version.name, number, f"{earlier}- {datetime.now(UTC):%Y-%m-%d %H:%M} UTC, {decision}: {reason}\n"
+    )

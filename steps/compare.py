@@ -1,0 +1,76 @@
+"""`compare`: cross-validate every model on the same folds, test the differences, and write the study's page."""
+
+from pathlib import Path
+
+import mlflow
+import pandas as pd
+
+from leafwise.leaf_errors.baselines import BEST_MATCH
+from leafwise.leaf_errors.hyperparameters import NETWORKS
+from leafwise.leaf_errors.statistics import compare_folds
+from leafwise.report.study import ModelResult, Study, study_page
+from leafwise.steps import external_validation, train_baselines, train_cnn
+from leafwise.steps.datasets import Dataset
+from leafwise.steps.folds import cross_validate
+from leafwise.steps.networks import Trainer
+from leafwise.steps.runs import LATEST, StepRun, run_once, say
+
+PAGE = "study.html"
+
+
+def entry(run_id: str = LATEST, machine: str = "auto", profile: str = "auto") -> None:
+    run(Dataset.find(run_id, machine, profile))
+
+
+def run(dataset: Dataset) -> StepRun:
+    """Trains whatever model the dataset still lacks under its profile."""
+    profile = dataset.profile
+    trainers = {network: Trainer.after_validation(dataset, network) for network in NETWORKS}
+    models = {network: train_cnn.run(each, train_cnn.latest_tuning(each)) for network, each in trainers.items()}
+    externals = {network: external_validation.run(model) for network, model in models.items()}
+    baselines = train_baselines.run(dataset)
+    chosen = baselines.json("chosen.json")
+
+    def work(folder: Path) -> None:
+        networks = [(trainers[network], model.json("hyperparameters.json")) for network, model in models.items()]
+        folds = cross_validate(dataset, networks, {name: each["options"] for name, each in chosen.items()})
+        accuracies = folds.pivot(index="fold", columns="model", values="test_accuracy").dropna()
+        trees = [name for name in chosen if name != BEST_MATCH]
+        tests = pd.concat(
+            [compare_folds(accuracies, "paper", trees), compare_folds(accuracies, "default", ["paper", *trees])]
+        )
+        folds.to_csv(folder / "folds.csv", index=False)
+        tests.to_csv(folder / "statistics.csv", index=False)
+        mlflow.log_metrics({f"{name}_cv_accuracy": accuracy for name, accuracy in accuracies.mean().items()})
+
+        results = {name: _network_result(model, externals[name]) for name, model in models.items()}
+        results |= {
+            name: ModelResult(StepRun.of(each["run_id"]).metrics, each["options"]) for name, each in chosen.items()
+        }
+        study = Study(
+            dataset.machine,
+            profile,
+            dataset.run.tags["plans"],
+            dataset.split_unit,
+            dataset.samples,
+            dataset.study_samples,
+            results,
+            folds,
+            tests,
+        )
+        (folder / PAGE).write_text(study_page(study), encoding="utf-8")
+
+    inputs = [baselines, externals["paper"], externals["default"]]
+    done = run_once("compare", dataset.machine, profile.comparison.model_dump(), inputs, work, profile=profile.name)
+    say(f"  the study's page: {done.folder / PAGE}")
+    return done
+
+
+def _network_result(model: StepRun, external: StepRun) -> ModelResult:
+    return ModelResult(
+        model.metrics,
+        model.json("hyperparameters.json"),
+        history=pd.read_csv(model.folder / "history.csv"),
+        deviations=pd.read_csv(model.folder / "deviations.csv"),
+        cohorts=pd.read_csv(external.folder / "by_cohort.csv"),
+    )

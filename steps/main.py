@@ -1,0 +1,63 @@
+"""`main`: the whole lifecycle for a machine, as nested runs."""
+
+from pathlib import Path
+
+import mlflow
+
+from leafwise.errors import Refusal
+from leafwise.profiles import Profile, load_profile
+from leafwise.profiles.estimate import estimate
+from leafwise.registry.versions import CHALLENGER
+from leafwise.simulation.demo import write_demo
+from leafwise.steps import compare, external_validation, generate, promote, register, train_cnn, tune
+from leafwise.steps.datasets import Dataset
+from leafwise.steps.generate import DEMO_MACHINES, SYNTHETIC, Source
+from leafwise.steps.networks import Trainer
+from leafwise.steps.runs import say
+
+DEMO_FOLDER = Path("leafwise-demo")
+
+
+def entry(
+    profile: str = "quick",
+    machine: str = "auto",
+    plans: str = SYNTHETIC,
+    external: str = SYNTHETIC,
+    mlc: str = "auto",
+    study: str = "yes",
+) -> None:
+    if study not in ("yes", "no"):
+        raise Refusal(f"study must be yes or no; got '{study}'")
+    settings = load_profile(profile)
+    demo = (machine, plans, external, mlc) == ("auto", SYNTHETIC, SYNTHETIC, "auto")
+    sources = [generate.read_source(name, plans, external, mlc) for name in (DEMO_MACHINES if demo else [machine])]
+    machines = ", ".join(source.machine for source in sources)
+    mlflow.set_tags(
+        {"machine": machines, "profile": settings.name, "mlflow.runName": f"main {settings.name} ({machines})"}
+    )
+    say(f"Profile {settings.name}: {estimate(settings, len(sources), study == 'yes')}.")
+    say("If it is stopped, the same command resumes it.")
+
+    # Champions come first: the study is much longer, and nothing waits on it.
+    datasets = [_to_champion(source, settings) for source in sources]
+    if study == "yes":
+        tune.run(Trainer.after_validation(datasets[0], "paper"))
+        compare.run(datasets[0])
+
+    say("Where to look next, from this folder with its environment active:")
+    say("  leafwise models list      each machine's champion, and why")
+    say("  mlflow ui --workers 1     the runs and the registry")
+    if sources[0].machine == DEMO_MACHINES[0] and not sources[0].plans:
+        plan, delivered = write_demo(DEMO_FOLDER, sources[0].machine, sources[0].mlc)
+        say(f"  leafwise check {plan} {delivered} --method cnn")
+
+
+def _to_champion(source: Source, profile: Profile) -> Dataset:
+    dataset = generate.run(source, profile)
+    trainer = Trainer.after_validation(dataset, "default")
+    model = train_cnn.run(trainer, tune.run(trainer))
+    external_validation.run(model)
+    version = register.run(model)
+    if CHALLENGER in version.aliases or "decision" not in version.tags:  # a rollback is not undone
+        promote.run(version, profile.accuracy_floor)
+    return dataset

@@ -1,0 +1,73 @@
+"""`train_baselines`: the tree models, each chosen by a grid search, and the match that learns nothing."""
+
+import time
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import mlflow
+import pandas as pd
+
+from leafwise.leaf_errors.baselines import BEST_MATCH, best_match, train_baseline
+from leafwise.leaf_errors.scores import answer_table
+from leafwise.leaf_errors.splits import Partition
+from leafwise.profiles import Baseline
+from leafwise.steps import validate
+from leafwise.steps.datasets import Dataset
+from leafwise.steps.evaluation import log_scores, score_partition, write_answers
+from leafwise.steps.runs import LATEST, StepRun, run_once, write_json
+
+
+def entry(run_id: str = LATEST, machine: str = "auto", profile: str = "auto") -> None:
+    run(Dataset.find(run_id, machine, profile))
+
+
+def run(dataset: Dataset) -> StepRun:
+    validation, profile = validate.run(dataset), dataset.profile
+    common = {"study_leaves": profile.study_leaves, "seed": profile.seed}
+
+    def candidate(name: str, options: dict[str, Any]) -> StepRun:
+        def work(folder: Path) -> None:
+            write_answers(train_and_score(dataset, name, options, dataset.partition), folder)
+
+        return run_once("baseline", dataset.machine, options | common, [validation], work, name, model=name)
+
+    def work(folder: Path) -> None:
+        chosen = {BEST_MATCH: ({}, candidate(BEST_MATCH, {}))}
+        for name, baseline in profile.baselines.items():
+            tried = [(options, candidate(name, options)) for options in _grid(baseline)]
+            chosen[name] = max(tried, key=_validation_accuracy)
+        write_json(
+            folder / "chosen.json",
+            {name: {"options": options, "run_id": best.id} for name, (options, best) in chosen.items()},
+        )
+        for name, (_, best) in chosen.items():
+            mlflow.log_metrics(
+                {f"{name}_{figure}": best.metrics[figure] for figure in ("train_accuracy", "test_accuracy")}
+            )
+
+    settings = {name: baseline.model_dump() for name, baseline in profile.baselines.items()} | common
+    return run_once("train_baselines", dataset.machine, settings, [validation], work, profile=profile.name)
+
+
+def train_and_score(dataset: Dataset, name: str, options: dict[str, Any], partition: Partition) -> pd.DataFrame:
+    """Logs one baseline's figures in the active run. Returns its test answers."""
+    grid, own, started = dataset.grid, partition.within(dataset.study_samples), time.perf_counter()
+    dataset.log_use("training")
+    classify = (
+        best_match
+        if name == BEST_MATCH
+        else train_baseline(name, options, grid, own.train, own.validation, dataset.profile.seed)
+    )
+    mlflow.log_metric("training_s", time.perf_counter() - started)
+    log_scores("validation", answer_table(grid, own.validation, classify(grid, own.validation)))
+    return score_partition(classify, grid, own)
+
+
+def _validation_accuracy(candidate: tuple[dict[str, Any], StepRun]) -> float:
+    return candidate[1].metrics["validation_accuracy"]
+
+
+def _grid(baseline: Baseline) -> list[dict[str, Any]]:
+    fixed = baseline.options | {"patience": baseline.patience}
+    return [fixed | dict(zip(baseline.grid, values, strict=True)) for values in product(*baseline.grid.values())]

@@ -1,0 +1,40 @@
+import math
+
+import pytest
+
+from leafwise.errors import Refusal
+from leafwise.registry.gate import Evidence, decide
+from leafwise.registry.names import model_name
+
+
+@pytest.mark.parametrize(
+    ("changes", "promoted", "reason"),
+    [
+        ({}, True, "there was no champion"),
+        ({"accuracy": 0.9}, True, "clears the floor"),
+        ({"champion_accuracy": 0.95}, True, "the champion scored 95.00%"),
+        ({"champion_accuracy": 0.951}, False, "worse than the champion"),
+        ({"champion_accuracy": math.nan}, False, "worse than the champion"),
+        ({"accuracy": 0.899}, False, "below the floor"),
+        ({"accuracy": math.nan}, False, "below the floor"),
+        ({"validation_passed": False}, False, "did not pass validation"),
+        ({"same_mlc": False}, False, "another MLC"),
+    ],
+)
+def test_the_gate_decides_and_says_why(changes, promoted, reason):
+    decision = decide(Evidence(**{"validation_passed": True, "accuracy": 0.95, "plans": "2 plans"} | changes), 0.9)
+    assert decision.promoted == promoted
+    assert reason in decision.reason
+
+
+def test_machines_never_share_a_model_name():
+    names = {model_name("leaf-cnn", machine) for machine in ("TB 1", "TB/1", "TB:1", "TB#1", "TB~2f~1", "TB'1")}
+    assert len(names) == 6
+    assert "leaf-cnn.TB 1" in names
+    assert not set("".join(names)) & set("/:#?'")
+
+
+@pytest.mark.parametrize("machine", ["", " ", "a\nb", "x" * 65])
+def test_unusable_machine_names_are_refused(machine):
+    with pytest.raises(Refusal, match="printable characters"):
+        model_name("leaf-cnn", machine)
