@@ -1,5 +1,6 @@
 """Storing a trained network as an MLflow model, and opening one again."""
 
+import warnings
 from dataclasses import dataclass
 from importlib.metadata import version as installed_version
 from pathlib import Path
@@ -42,6 +43,8 @@ def log_leaf_cnn(network_path: Path, network: str, machine: str, mlc: Mlc, plan_
     """Returns the model's URI. It carries the library's source, so that it can be served without Leafwise."""
     import tensorflow
 
+    # The signature is explicit, so MLflow's advice on type hints and input examples does not apply.
+    warnings.filterwarnings("ignore", ".*(Type hint|input example)")
     requirements = [f"{name}=={installed_version(name)}" for name in _REQUIREMENTS]
     info = mlflow.pyfunc.log_model(
         name="leaf-cnn",

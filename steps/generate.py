@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import mlflow
+from joblib import Parallel, cpu_count, delayed
 
 from leafwise.errors import Refusal
 from leafwise.formats.plan_archive import save_cohorts
 from leafwise.formats.plan_folder import read_plan_folder
-from leafwise.formats.rt_plan import read_plan
-from leafwise.formats.rt_plan_writer import write_plan
+from leafwise.formats.rt_plan_writer import write_and_read
 from leafwise.leaf_errors.grid import build_grid, save_grid
 from leafwise.leaf_errors.roi import select_pairs
 from leafwise.leaf_errors.splits import MIN_PATIENTS, SPLITS, assign_splits
@@ -111,9 +111,11 @@ def run(source: Source, profile: Profile) -> Dataset:
         """Through DICOM and the real reader, so that they are plans like any other."""
         (folder := folder / "synthetic_plans" / purpose).mkdir(parents=True, exist_ok=True)
         paths = [folder / f"{site}-{number + 1:02}.dcm" for number in range(count)]
-        for plan, path in zip(synthetic_cohort(site, count, source.mlc, profile.seed, purpose), paths, strict=True):
-            write_plan(replace(plan, machine=source.machine), path)
-        return [read_plan(path) for path in paths]
+        plans = [
+            replace(plan, machine=source.machine)
+            for plan in synthetic_cohort(site, count, source.mlc, profile.seed, purpose)
+        ]
+        return list(Parallel(min(cpu_count(), 4))(map(delayed(write_and_read), plans, paths)))
 
     def work(folder: Path) -> None:
         grid = build_grid(source.plans + synthetic(folder, "prostate", synthetic_count, "development"), pairs)

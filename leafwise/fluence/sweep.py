@@ -13,7 +13,7 @@ from numba import njit
 from leafwise.types import Array
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def sweep_bands(
     mu: Array, lefts: Array, rights: Array, edges_of_band: Array, jaws_across: Array, bands: Array, columns: int
 ) -> Array:

@@ -10,6 +10,7 @@ from pydicom.tag import Tag
 from pydicom.uid import ImplicitVRLittleEndian, RTPlanStorage, generate_uid
 
 from leafwise.formats.dicom import SIMULATED_ID
+from leafwise.formats.rt_plan import read_plan
 from leafwise.types import NO_JAW_MM, Array, Beam, Plan
 
 # Elements that the standard requires to be present, and allows to be empty.
@@ -51,6 +52,12 @@ def write_plan(plan: Plan, path: Path) -> None:
     dataset.file_meta = FileMetaDataset()
     dataset.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian
     dataset.save_as(path, enforce_file_format=True)
+
+
+def write_and_read(plan: Plan, path: Path) -> Plan:
+    """The plan as its file holds it."""
+    write_plan(plan, path)
+    return read_plan(path)
 
 
 def _item(**values: Any) -> Dataset:

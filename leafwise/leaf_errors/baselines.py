@@ -30,12 +30,14 @@ def train_baseline(
     """`options` go to the library's constructor, but for `patience`, which is in trees or boosting rounds."""
     options = dict(options)
     patience = options.pop("patience")
-    examples = [(_features(grid, samples), grid.labels[samples]) for samples in (train, validation)]
+    # Most pixels are dark in every sample. No tree can split on them, but boosting would spend its time there.
+    used = np.ptp(_features(grid, train), axis=0) > 0 if name != "random_forest" else slice(None)
+    examples = [(_features(grid, samples)[:, used], grid.labels[samples]) for samples in (train, validation)]
     try:
         model = _TRAINERS[name](options, patience, *examples, seed)
     except (TypeError, ValueError) as error:
         raise Refusal(f"{name} cannot be trained with the profile's options: {str(error)[:200]}") from error
-    return lambda other, samples: model.predict(_features(other, samples)).ravel().astype(int)
+    return lambda other, samples: model.predict(_features(other, samples)[:, used]).ravel().astype(int)
 
 
 def _features(grid: Grid, samples: Array) -> Array:

@@ -1,7 +1,9 @@
 """The paper's dataset: each scanned pair of each plan under all 121 classes, one pair wrong at a time."""
 
 import hashlib
+import os
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -86,15 +88,21 @@ def build_grid(plans: list[Plan], pairs: Array) -> Grid:
     mlc = plans[0].mlc
     planned = np.empty((len(plans), len(pairs), ROI_ROWS, ROI_COLUMNS), dtype=np.float32)
     delivered = np.empty((len(plans), len(pairs), CLASS_COUNT, ROI_ROWS, ROI_COLUMNS), dtype=np.float32)
-    patients: dict[str, int] = {}
-    rows = []
-    for place, plan in enumerate(plans):
-        image, counted = fluence(plan.beams), exposure(plan.beams).counted
-        patient = patients.setdefault(plan.frame_of_reference or plan.geometry_hash, len(patients))
+
+    def fill(place: int) -> Array:
+        image = fluence(plans[place].beams)
         for column, pair in enumerate(pairs):
             planned[place, column] = roi_of(image, mlc, pair)
-            delivered[place, column] = error_rois(plan.beams, image, pair)
-            rows.append((plan.geometry_hash, patient, pair, mlc.label(pair), len(rows), *counted[pair]))
+            delivered[place, column] = error_rois(plans[place].beams, image, pair)
+        return exposure(plans[place].beams).counted
+
+    patients: dict[str, int] = {}
+    rows: list[tuple[object, ...]] = []
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        for plan, counted in zip(plans, threads.map(fill, range(len(plans))), strict=True):
+            patient = patients.setdefault(plan.frame_of_reference or plan.geometry_hash, len(patients))
+            for pair in pairs:
+                rows.append((plan.geometry_hash, patient, pair, mlc.label(pair), len(rows), *counted[pair]))
     table = pd.DataFrame(rows, columns=["plan", "patient", "pair", "leaf", "row", "counted_a", "counted_b"])
     table = table.merge(pd.DataFrame({"label": range(CLASS_COUNT)}), how="cross")
     return Grid(plans, table, planned.reshape(-1, ROI_ROWS, ROI_COLUMNS), delivered.reshape(-1, ROI_ROWS, ROI_COLUMNS))

@@ -9,7 +9,7 @@ data:
   leaves: central
   split: sample
 
-default_network: {samples: 60000, epochs: 4, batch_size: 64}
+default_network: {samples: 50000, epochs: 4, batch_size: 64}
 accuracy_floor: 0.90
 stress_deliveries: 1
 
@@ -34,4 +34,4 @@ baselines:
     grid: {depth: [4, 6], l2_leaf_reg: [1.0, 3.0]}
     patience: 20
 
-comparison: {folds: 5, default_samples: 60000, default_epochs: 4}
+comparison: {folds: 5, default_samples: 50000, default_epochs: 4}

@@ -4,19 +4,19 @@ seed: 0
 
 data:
   synthetic_plans: 20
-  synthetic_external: {prostate: 6, head-neck: 4}
+  synthetic_external: {prostate: 4, head-neck: 4}
   leaves: central
   split: patient
 
-default_network: {samples: 60000, epochs: 4, batch_size: 64}
+default_network: {samples: 50000, epochs: 4, batch_size: 64}
 accuracy_floor: 0.90
 stress_deliveries: 3
 
 study_leaves: 2
-paper_network: {epochs: 10, batch_size: 8, patience: 10, dropout: 0.01}
+paper_network: {epochs: 8, batch_size: 8, patience: 10, dropout: 0.01}
 
 tuning:
-  default: {trials: 6, epochs: 2, samples: 10000}
+  default: {trials: 4, epochs: 2, samples: 10000}
   paper: {trials: 15, epochs: 2}
 
 baselines:
@@ -25,12 +25,12 @@ baselines:
     grid: {max_features: [sqrt, log2]}
     patience: 100
   xgboost:
-    options: {n_estimators: 100, learning_rate: 0.1, reg_alpha: 0.1, reg_lambda: 1.0, max_bin: 32, colsample_bytree: 0.25}
+    options: {n_estimators: 80, learning_rate: 0.1, reg_alpha: 0.1, reg_lambda: 1.0, max_bin: 32, colsample_bytree: 0.25}
     grid: {max_depth: [4, 6]}
-    patience: 20
+    patience: 10
   catboost:
-    options: {iterations: 100, learning_rate: 0.1, l2_leaf_reg: 1.0, border_count: 32, rsm: 0.25}
+    options: {iterations: 80, learning_rate: 0.1, l2_leaf_reg: 1.0, border_count: 32, rsm: 0.25}
     grid: {depth: [4, 6]}
-    patience: 20
+    patience: 10
 
 comparison: {folds: 5, default_samples: 10000, default_epochs: 2}
