@@ -28,12 +28,13 @@ class Exposure:
         return self.exposed & self.opens[:, None]
 
 
-def exposure(beams: Sequence[Beam]) -> Exposure:
+def exposure(beams: Sequence[Beam], panels_mm: Sequence[Array] | None = None) -> Exposure:
+    """`panels_mm` gives for each beam the stretch (pairs, 2) of each pair's travel that is on the panel."""
     pairs = beams[0].mlc.pair_count
     exposed_mu, opens = np.zeros((pairs, 2)), np.zeros(pairs, dtype=bool)
-    for beam in beams:
+    for place, beam in enumerate(beams):
         fractions, shares = moments(beam.fraction)
-        visible, gap_mm = visibility(beam, fractions)
+        visible, gap_mm = visibility(beam, fractions, panels_mm[place] if panels_mm else None)
         exposed_mu += beam.weight_mu * np.tensordot(shares, visible, 1)
         opens |= (gap_mm > MIN_OPEN_GAP_MM).any(axis=0) & (beam.weight_mu > 0)
     return Exposure(exposed_mu / (sum(beam.weight_mu for beam in beams) or 1.0), opens)
@@ -54,7 +55,7 @@ def track_at(beam: Beam, track: Array, fractions: Array) -> Array:
     return track[after - 1] + ((fractions - start) / (end - start))[:, None] * (track[after] - track[after - 1])
 
 
-def visibility(beam: Beam, fractions: Array) -> tuple[Array, Array]:
+def visibility(beam: Beam, fractions: Array, panel_mm: Array | None = None) -> tuple[Array, Array]:
     """At each moment, whether each tip shows (moments, pairs, 2), and each pair's lit gap in mm.
 
     With two layers, the other layer hides a tip as a jaw does.
@@ -72,7 +73,7 @@ def visibility(beam: Beam, fractions: Array) -> tuple[Array, Array]:
         if (pairs < 0).any() or not lit.any():
             continue
         for pair in pairs:
-            left_mm, right_mm = along_mm.T
+            left_mm, right_mm = (along_mm if panel_mm is None else along_mm.clip(*panel_mm[pair])).T
             for other in pairs[pairs != pair]:
                 left_mm, right_mm = np.maximum(left_mm, b_mm[:, other]), np.minimum(right_mm, a_mm[:, other])
             for bank, tip_mm in enumerate((a_mm[:, pair], b_mm[:, pair])):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from leafwise.types import Array, Plan
+from leafwise.types import Array, Beam, Plan
 
 
 def shift_tips(a_mm: Array, b_mm: Array, offsets_mm: Array) -> tuple[Array, Array]:
@@ -14,10 +14,12 @@ def shift_tips(a_mm: Array, b_mm: Array, offsets_mm: Array) -> tuple[Array, Arra
     return np.maximum(a_mm, midpoint_mm), np.minimum(b_mm, midpoint_mm)
 
 
+def offset_beam(beam: Beam, offsets_mm: Array, leaf_gap_mm: Array | float = 0.0) -> Beam:
+    """With offsets (pairs, 2). `leaf_gap_mm` is what rounded leaf ends add to every gap, even a shut one."""
+    a_mm, b_mm = shift_tips(beam.bank_a_mm, beam.bank_b_mm, offsets_mm)
+    return replace(beam, bank_a_mm=a_mm + leaf_gap_mm / 2, bank_b_mm=b_mm - leaf_gap_mm / 2)
+
+
 def with_offsets(plan: Plan, offsets_mm: Array) -> Plan:
     """The plan as a machine with these offsets, shape (pairs, 2), would deliver it."""
-    beams = []
-    for beam in plan.beams:
-        a_mm, b_mm = shift_tips(beam.bank_a_mm, beam.bank_b_mm, offsets_mm)
-        beams.append(replace(beam, bank_a_mm=a_mm, bank_b_mm=b_mm))
-    return plan.with_beams(beams)
+    return plan.with_beams(offset_beam(beam, offsets_mm) for beam in plan.beams)

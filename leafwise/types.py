@@ -1,4 +1,4 @@
-"""Plans as Leafwise holds them: frozen, in millimetres at the isocentre and IEC 61217 angles.
+"""Plans and images as Leafwise holds them: frozen, in millimetres at the isocentre and IEC 61217 angles.
 
 Positions are in the collimator's frame. "Along" is the direction of leaf travel (X, or Y on an
 MLCY) and "across" is the other one. Bank B is on the negative side and bank A on the positive.
@@ -109,6 +109,10 @@ class Beam:
         """The beam's weight in a sum. A beam without a meterset counts as 1 MU."""
         return 1.0 if self.mu is None else self.mu
 
+    @property
+    def energy(self) -> str:
+        return f"{'unstated' if self.energy_mv is None else f'{self.energy_mv:g} MV'} {self.fluence_mode}".strip()
+
 
 @dataclass(frozen=True, eq=False)
 class Plan:
@@ -147,3 +151,24 @@ class Plan:
         if len({beam.mu is None for beam in self.beams}) > 1:
             number = next(beam.number for beam in self.beams if beam.mu is None)
             raise Refusal(f"beam {number} has no meterset, so it cannot be summed with the other beams")
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """A portal image. Positions are (X, Y) in the gantry's frame, projected to the isocentre."""
+
+    pixels: Array  # (rows, columns), rescaled; possibly inverted
+    first_pixel_mm: Array  # the centre of pixel (0, 0)
+    steps_mm: Array  # (2, 2) the move to the next row, and to the next column
+    distance_mm: float  # from the source to the panel
+    unit: str = ""  # 'CU' for a dosimetric image
+    # What the header says of the delivery, where it does.
+    beam_number: int | None = None
+    mu: float | None = None
+    energy_mv: float | None = None
+    gantry_deg: float | None = None
+    collimator_deg: float | None = None
+    jaws_mm: dict[str, Array] = field(default_factory=dict)  # by axis, 'X' or 'Y'
+    machine: str = ""
+    simulated: bool = False
+    source: str = field(default="", repr=False)  # the file, for messages; never stored

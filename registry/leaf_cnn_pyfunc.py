@@ -8,7 +8,8 @@ from mlflow.models import set_model
 from mlflow.pyfunc import PythonModel
 
 from leafwise.leaf_errors.match_maps import match_maps
-from leafwise.leaf_errors.model import LeafModel, read_offsets
+from leafwise.leaf_errors.model import LeafModel
+from leafwise.leaf_errors.reading import read_offsets
 from leafwise.leaf_errors.roi import stack_rois
 
 

@@ -4,8 +4,9 @@ import re
 
 from leafwise.errors import Refusal
 
-LEAF_CNN = "leaf-cnn"
-KINDS = (LEAF_CNN,)
+LEAF_CNN, CALIBRATION = "leaf-cnn", "calibration"
+KINDS = (LEAF_CNN, CALIBRATION)
+CHAMPION, CHALLENGER = "champion", "challenger"
 MAX_MACHINE_NAME = 64
 
 

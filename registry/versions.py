@@ -9,9 +9,7 @@ from mlflow.exceptions import MlflowException
 
 from leafwise.errors import Refusal
 from leafwise.registry.gate import Decision
-from leafwise.registry.names import model_name
-
-CHAMPION, CHALLENGER = "champion", "challenger"
+from leafwise.registry.names import CHALLENGER, CHAMPION, model_name
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,15 @@ from pathlib import Path
 
 import mlflow
 
+from leafwise.check.images import image_evidence
+from leafwise.check.leaves import check
 from leafwise.errors import Refusal
+from leafwise.formats.rt_image import read_image
+from leafwise.formats.rt_plan import read_plan
 from leafwise.profiles import Profile, load_profile
 from leafwise.profiles.estimate import estimate
-from leafwise.registry.versions import CHALLENGER
+from leafwise.registry.names import CHALLENGER
+from leafwise.report.check import check_page
 from leafwise.simulation.demo import write_demo
 from leafwise.steps import compare, external_validation, generate, promote, register, train_cnn, tune
 from leafwise.steps.datasets import Dataset
@@ -48,8 +53,17 @@ def entry(
     say("  leafwise models list      each machine's champion, and why")
     say("  mlflow ui --workers 1     the runs and the registry")
     if sources[0].machine == DEMO_MACHINES[0] and not sources[0].plans:
-        plan, delivered = write_demo(DEMO_FOLDER, sources[0].machine, sources[0].mlc)
-        say(f"  leafwise check {plan} {delivered} --method cnn")
+        _demonstrate(sources[0])
+
+
+def _demonstrate(source: Source) -> None:
+    plan_path, delivered_path, *image_paths = write_demo(DEMO_FOLDER, source.machine, source.mlc)
+    evidence = image_evidence(read_plan(plan_path), [read_image(path) for path in image_paths], [], {})
+    page = check_page(check(evidence), evidence, source.machine, [])
+    (DEMO_FOLDER / "report.html").write_text(page, encoding="utf-8")
+    say(f"  leafwise check {plan_path} {' '.join(map(str, image_paths))}")
+    say(f"  leafwise check {plan_path} {delivered_path} --method cnn")
+    say(f"and open {DEMO_FOLDER / 'report.html'}, the report of that first check.")
 
 
 def _to_champion(source: Source, profile: Profile) -> Dataset:

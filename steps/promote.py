@@ -7,11 +7,9 @@ from leafwise.errors import Refusal
 from leafwise.formats.plan_archive import load_cohorts
 from leafwise.leaf_errors.scores import answer_cohorts, scores
 from leafwise.registry.gate import Decision, Evidence, decide
-from leafwise.registry.names import LEAF_CNN
+from leafwise.registry.names import CHALLENGER, CHAMPION, LEAF_CNN
 from leafwise.registry.packaging import open_leaf_cnn
 from leafwise.registry.versions import (
-    CHALLENGER,
-    CHAMPION,
     Version,
     only_machine,
     record_decision,

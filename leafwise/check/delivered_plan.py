@@ -5,18 +5,24 @@ from dataclasses import replace
 
 import numpy as np
 
-from leafwise.check.evidence import Evidence, select_beams
+from leafwise.check.evidence import (
+    ANGLE_TOLERANCE_DEG,
+    JAW_TOLERANCE_MM,
+    Evidence,
+    Picture,
+    mu_disagreement,
+    select_beams,
+    unchecked_beams,
+)
 from leafwise.check.positions import common_moments, position_errors
 from leafwise.errors import Refusal
 from leafwise.exposure import Exposure, exposure, track_at
-from leafwise.fluence import ALONG_EDGES_MM, fluence
+from leafwise.fluence import ALONG_EDGES_MM, across_edges_mm, fluence
+from leafwise.frames import angle_between_deg
 from leafwise.mlcs import describe_mlc
 from leafwise.types import Beam, Plan
 
-MU_TOLERANCE_SHARE = 0.005
-MU_TOLERANCE_FLOOR = 0.1  # a meterset is often rounded to this
-ANGLE_TOLERANCE_DEG = 1.0
-JAW_TOLERANCE_MM = 1.0
+_RECORDED_SIGMA_MM = 0.005  # positions are written to a hundredth of a millimetre
 
 
 def delivered_plan_evidence(plan: Plan, deliveries: list[Plan], beam_numbers: list[int]) -> Evidence:
@@ -32,8 +38,7 @@ def delivered_plan_evidence(plan: Plan, deliveries: list[Plan], beam_numbers: li
         found = {*delivered, *(number for each in deliveries for number in each.skipped_beams)}
         extra = found - {beam.number for beam in plan.beams} - set(plan.skipped_beams)
         disagreements += [f"beam {number} was delivered but is not in the plan" for number in sorted(extra)]
-    gaps = [f"beam {beam.number} is not in the delivery" for beam in asked.beams if beam.number not in delivered]
-    gaps += [f"beam {number} has no MLC and was not checked" for number in asked.skipped_beams]
+    gaps = unchecked_beams(asked, delivered)
     gaps += [
         f"beam {beam.number}: MU not given, so not checked" for beam, other in pairs if None in (beam.mu, other.mu)
     ]
@@ -43,15 +48,21 @@ def delivered_plan_evidence(plan: Plan, deliveries: list[Plan], beam_numbers: li
     planned = [beam for beam, _ in pairs]
     # At the planned MU, so that wrong MU are reported as such and not as wrong leaves.
     as_planned = [replace(other, mu=beam.mu) for beam, other in pairs]
-    meant, seen = exposure(planned), exposure(as_planned)
+    meant, seen, positions = exposure(planned), exposure(as_planned), position_errors(pairs)
+    centres_mm = ALONG_EDGES_MM[1:] - 0.5, across_edges_mm(plan.mlc)[1:] - 0.5
     return Evidence(
         basis="simulated" if any(each.simulated for each in deliveries) else "logged",
         beams=planned,
-        image=fluence(as_planned),
         exposure=Exposure(np.maximum(meant.share, seen.share), meant.opens),
-        positions=position_errors(pairs),
+        offset_mm=positions.offset_mm,
+        covariance_mm2=np.eye(positions.offset_mm.size) * _RECORDED_SIGMA_MM**2,
+        unexplained=np.zeros(positions.offset_mm.shape, dtype=bool),
+        in_field_mm=positions.peak_in_field_mm,
+        positions=positions,
         disagreements=disagreements,
         gaps=gaps,
+        fluences=lambda: (planned, fluence(as_planned)),
+        pictures=lambda: [Picture("All beams", *centres_mm, fluence(planned), fluence(as_planned))],
     )
 
 
@@ -69,19 +80,16 @@ def _delivered_beams(plan: Plan, deliveries: list[Plan]) -> dict[int, Beam]:
 
 
 def _disagreements(planned: Beam, delivered: Beam) -> Iterator[str]:
-    if planned.mu is not None and delivered.mu is not None:
-        tolerance_mu = max(MU_TOLERANCE_SHARE * planned.mu, MU_TOLERANCE_FLOOR)
-        if abs(delivered.mu - planned.mu) > tolerance_mu:
-            yield f"{delivered.mu:.1f} MU were delivered, not {planned.mu:.1f}"
-    if _energy(delivered) != _energy(planned):
-        yield f"the energy was {_energy(delivered)}, not {_energy(planned)}"
+    yield from mu_disagreement(planned.mu, delivered.mu)
+    if delivered.energy != planned.energy:
+        yield f"the energy was {delivered.energy}, not {planned.energy}"
     fractions, _ = common_moments(planned, delivered)
     for axis in ("gantry", "collimator", "couch"):
         wanted_deg, angles_deg = (
             track_at(beam, np.unwrap(getattr(beam, f"{axis}_deg"), period=360)[:, None], fractions)
             for beam in (planned, delivered)
         )
-        if (error_deg := np.abs((angles_deg - wanted_deg + 180) % 360 - 180).max()) > ANGLE_TOLERANCE_DEG:
+        if (error_deg := angle_between_deg(angles_deg, wanted_deg).max()) > ANGLE_TOLERANCE_DEG:
             yield f"the {axis} was up to {error_deg:.1f}° off"
     wanted_mm, jaws_mm = (
         track_at(beam, np.hstack([beam.jaws_along_mm, beam.jaws_across_mm]), fractions).clip(*ALONG_EDGES_MM[[0, -1]])
@@ -89,7 +97,3 @@ def _disagreements(planned: Beam, delivered: Beam) -> Iterator[str]:
     )
     if (error_mm := np.abs(jaws_mm - wanted_mm).max().round(3)) > JAW_TOLERANCE_MM:
         yield f"a jaw was up to {error_mm:.1f} mm off"
-
-
-def _energy(beam: Beam) -> str:
-    return f"{'unstated' if beam.energy_mv is None else f'{beam.energy_mv:g} MV'} {beam.fluence_mode}".strip()

@@ -1,5 +1,6 @@
 """What a delivery shows, whatever kind of file it came in."""
 
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 
 from leafwise.check.positions import PositionErrors
@@ -7,16 +8,52 @@ from leafwise.errors import Refusal
 from leafwise.exposure import Exposure
 from leafwise.types import Array, Beam, Plan
 
+MU_TOLERANCE_SHARE = 0.005
+MU_TOLERANCE_FLOOR = 0.1  # a meterset is often rounded to this
+ANGLE_TOLERANCE_DEG = 1.0
+JAW_TOLERANCE_MM = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """In MU, in the collimator's frame."""
+
+    title: str
+    along_mm: Array  # pixel centres
+    across_mm: Array
+    planned_mu: Array
+    delivered_mu: Array
+
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
+    """Arrays by leaf are (pairs, 2). What only a network or a report needs is computed when asked for."""
+
     basis: str  # simulated, predicted, logged or measured
     beams: list[Beam]  # the planned beams that were delivered
-    image: Array  # their summed fluence as delivered, in MU on the 1 mm grid
     exposure: Exposure
-    positions: PositionErrors
+    offset_mm: Array  # by least squares; NaN where the delivery does not determine it
+    covariance_mm2: Array  # of the flattened offsets
+    unexplained: Array  # leaves where a constant offset does not account for the delivery
+    in_field_mm: Array  # the error of each leaf where the jaws show it, however briefly
+    positions: PositionErrors | None  # where the delivery records them
     disagreements: list[str]  # with the plan; each one fails the check
     gaps: list[str]  # in the evidence; each one bars a pass
+    fluences: Callable[[], tuple[list[Beam], Array]]  # beams to compare with, and the delivered sum on the 1 mm grid
+    pictures: Callable[[], list[Picture]]
+    uncalibrated: tuple[str, ...] = ()  # energies and panel distances for which nominal constants were used
+
+
+def mu_disagreement(planned_mu: float | None, delivered_mu: float | None) -> list[str]:
+    if planned_mu is None or delivered_mu is None:
+        return []
+    differs = abs(delivered_mu - planned_mu) > max(MU_TOLERANCE_SHARE * planned_mu, MU_TOLERANCE_FLOOR)
+    return [f"{delivered_mu:.1f} MU were delivered, not {planned_mu:.1f}"] if differs else []
+
+
+def unchecked_beams(asked: Plan, delivered: Container[int]) -> list[str]:
+    missing = [f"beam {beam.number} is not in the delivery" for beam in asked.beams if beam.number not in delivered]
+    return missing + [f"beam {number} has no MLC and was not checked" for number in asked.skipped_beams]
 
 
 def select_beams(plan: Plan, numbers: list[int]) -> Plan:

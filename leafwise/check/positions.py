@@ -14,8 +14,9 @@ _INSTANT = 1e-9  # of the meterset
 
 @dataclass(frozen=True, eq=False)
 class PositionErrors:
-    """Each field is (pairs, 2), weighted by MU, and taken from the leaf's worst beam."""
+    """Each field is (pairs, 2) and weighted by MU. All but the offset are from the leaf's worst beam."""
 
+    offset_mm: Array  # the least-squares constant over all beams, while the pair is open
     mean_mm: Array  # positive when retracted
     rms_mm: Array
     p95_mm: Array
@@ -41,20 +42,24 @@ def common_moments(planned: Beam, delivered: Beam) -> tuple[Array, Array]:
 
 def position_errors(beams: list[tuple[Beam, Beam]]) -> PositionErrors:
     """From pairs of a planned and a delivered beam."""
-    by_beam = np.array([_beam_errors(*pair) for pair in beams]).round(3)
+    figures = np.array([_beam_errors(*pair) for pair in beams])
+    open_mu = figures[:, 0] * np.reshape([planned.weight_mu for planned, _ in beams], (-1, 1, 1))
+    offset_mm, by_beam = np.average(figures[:, 1], axis=0, weights=open_mu).round(3), figures[:, 2:].round(3)
     worst = np.take_along_axis(by_beam, np.abs(by_beam).argmax(axis=0)[None], axis=0)[0]
-    return PositionErrors(*(worst + 0.0))
+    return PositionErrors(offset_mm + 0.0, *(worst + 0.0))
 
 
 def _beam_errors(planned: Beam, delivered: Beam) -> list[Array]:
+    """The share of the MU for which each pair is open, then the fields of `PositionErrors`."""
     fractions, shares = common_moments(planned, delivered)
     wanted_mm, tips_mm = (
         np.stack([track_at(beam, bank, fractions) for bank in (beam.bank_a_mm, beam.bank_b_mm)], axis=-1)
         for beam in (planned, delivered)
     )
     errors_mm = (tips_mm - wanted_mm) * [1, -1]
-    # In a shut pair, a leaf that has given way was pushed by its partner, whose error is no smaller.
-    pushed = (tips_mm[..., :1] - tips_mm[..., 1:] < _SHUT_MM) & (errors_mm > 0) & (errors_mm[..., ::-1] < 0)
+    # Where a pair shuts, a leaf that has given way was pushed by its partner, whose error is no smaller.
+    shut = track_at(delivered, 1.0 * (delivered.bank_a_mm - delivered.bank_b_mm < _SHUT_MM), fractions)[..., None] > 0
+    pushed = shut & (errors_mm > 0) & (errors_mm[..., ::-1] <= _SHUT_MM - errors_mm)
     errors_mm[pushed] = 0
     weights = shares[:, None, None] * ~pushed + 1e-15
     along_mm, across_mm = (
@@ -63,7 +68,10 @@ def _beam_errors(planned: Beam, delivered: Beam) -> list[Array]:
     low_mm, high_mm = planned.mlc.pair_edges_mm.T
     lit = np.minimum(high_mm, across_mm[:, 1:]) - np.maximum(low_mm, across_mm[:, :1]) >= MIN_VISIBLE_WIDTH_MM
     jaws_mm = along_mm.T[..., None, None]
+    open_weights = weights * np.where(shut, 1e-6, 1)
     return [
+        open_weights.sum(axis=0),
+        np.average(errors_mm, axis=0, weights=open_weights),
         np.average(errors_mm, axis=0, weights=weights),
         np.sqrt(np.average(errors_mm**2, axis=0, weights=weights)),
         np.quantile(np.abs(errors_mm), 0.95, axis=0, weights=weights, method="inverted_cdf"),

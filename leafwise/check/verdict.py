@@ -32,13 +32,34 @@ class LeafResult:
 
 
 @dataclass(frozen=True)
+class PairResult:
+    leaf: int
+    layer: str | None
+    gap_mm: float  # A + B: positive when wider
+    gap_sigma_mm: float
+    shift_mm: float  # (A - B) / 2: positive towards bank A
+    shift_sigma_mm: float
+
+
+@dataclass(frozen=True)
+class BankResult:
+    bank: str
+    layer: str | None
+    offset_mm: float  # the median of its leaves
+    sigma_mm: float
+
+
+@dataclass(frozen=True)
 class CheckResult:
     verdict: Verdict
     reasons: list[str]
     basis: str  # what the result rests on: simulated, predicted, logged or measured
     beams: list[int]
     tolerance_mm: float
+    method: str
     leaves: list[LeafResult]
+    pairs: list[PairResult]
+    banks: list[BankResult]
 
 
 def leaf_status(offset_mm: Array, sigma_mm: Array, sure: Array, tolerance_mm: float) -> Array:

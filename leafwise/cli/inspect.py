@@ -1,10 +1,13 @@
 """Say what a file is."""
 
+import math
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from leafwise.cli.output import Output, table
 from leafwise.errors import printable
+from leafwise.mlcs import describe_mlc
+from leafwise.types import Image, Plan
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -12,10 +15,21 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(options: Namespace) -> Output:
-    from leafwise.formats.rt_plan import read_plan
-    from leafwise.mlcs import describe_mlc
+    from leafwise.formats.deliveries import read_any
 
-    plan = read_plan(options.file)
+    found = read_any(options.file)
+    return _plan(found) if isinstance(found, Plan) else _image(found)
+
+
+def _image(image: Image) -> Output:
+    rows, columns = image.pixels.shape
+    values = {"kind": "image", "rows": rows, "columns": columns, "pitch_mm": math.hypot(*image.steps_mm[1])}
+    header = ("distance_mm", "unit", "machine", "beam_number", "mu", "energy_mv", "gantry_deg", "collimator_deg")
+    values |= {name: getattr(image, name) for name in header}
+    return Output(values, table(["RT Image", ""], [[name, _cell(value)] for name, value in values.items()][1:]))
+
+
+def _plan(plan: Plan) -> Output:
     beams = [
         {
             "number": beam.number,

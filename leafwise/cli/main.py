@@ -6,10 +6,10 @@ import sys
 from contextlib import redirect_stdout
 from typing import NoReturn
 
-from leafwise.cli import check, inspect, models, run
+from leafwise.cli import calibrate, check, inspect, models, run
 from leafwise.errors import Refusal
 
-_COMMANDS = {"run": run, "inspect": inspect, "check": check, "models": models}
+_COMMANDS = {"run": run, "inspect": inspect, "check": check, "calibrate": calibrate, "models": models}
 
 
 class _Parser(argparse.ArgumentParser):

@@ -4,13 +4,14 @@ from argparse import ArgumentParser, Namespace
 
 from leafwise.cli.output import Output, table
 from leafwise.cli.store import require_store
+from leafwise.errors import Refusal
 from leafwise.registry.names import KINDS, LEAF_CNN
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("action", choices=["list", "promote", "rollback"], nargs="?", default="list")
     parser.add_argument("--machine", help="needed to promote or roll back where there are several")
-    parser.add_argument("--kind", choices=KINDS)
+    parser.add_argument("--kind", choices=KINDS, help=f"to promote or roll back, {LEAF_CNN} by default")
 
 
 def execute(options: Namespace) -> Output:
@@ -19,10 +20,13 @@ def execute(options: Namespace) -> Output:
 
     if options.action == "list":
         return list_models(options.kind, options.machine)
-    machine = only_machine(LEAF_CNN, options.machine)
+    kind = options.kind or LEAF_CNN
+    machine = only_machine(kind, options.machine)
     if options.action == "rollback":
-        restored = roll_back(LEAF_CNN, machine)
+        restored = roll_back(kind, machine)
         return Output({"name": restored.name, "champion": restored.number}, f"{restored} is the champion again.")
+    if kind != LEAF_CNN:
+        raise Refusal("a calibration is promoted as it is made; run `leafwise calibrate`")
     from leafwise.steps.launch import launch
 
     decision = launch("promote", {"machine": machine})

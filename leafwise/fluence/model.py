@@ -22,9 +22,8 @@ def fluence(beams: Sequence[Beam], row_edges_mm: Array | None = None, column_edg
         row_edges_mm = across_edges_mm(beams[0].mlc)
     image = np.zeros((len(row_edges_mm) - 1, len(column_edges_mm) - 1))
     for beam in beams:
-        bands_mm, pairs = _bands(beam, row_edges_mm)
-        profiles = _sweep(beam, beam.bank_a_mm.T, beam.bank_b_mm.T, pairs, bands_mm, column_edges_mm)
-        image += row_shares(row_edges_mm, bands_mm) @ profiles
+        bands_mm, pairs = lit_bands(beam, row_edges_mm)
+        image += row_shares(row_edges_mm, bands_mm) @ band_fluence(beam, bands_mm, pairs, column_edges_mm)
     return image
 
 
@@ -33,7 +32,7 @@ def pair_fluence(beams: Sequence[Beam], pair: int, offsets_mm: Array, row_edges_
     trials = len(offsets_mm)
     images = np.zeros((trials, len(row_edges_mm) - 1, len(ALONG_EDGES_MM) - 1))
     for beam in beams:
-        bands_mm, pairs = _bands(beam, row_edges_mm)
+        bands_mm, pairs = lit_bands(beam, row_edges_mm)
         own = (pairs == pair).any(axis=1)
         if not own.any():
             continue
@@ -59,17 +58,27 @@ def row_shares(row_edges_mm: Array, bands_mm: Array) -> Array:
     return np.clip(np.minimum(high, bands_mm[:, 1]) - np.maximum(low, bands_mm[:, 0]), 0, None) / (high - low)
 
 
-def _bands(beam: Beam, row_edges_mm: Array) -> tuple[Array, Array]:
-    """The lit bands (low, high), each uniform across its height or inside one row, and their pairs."""
+def band_fluence(beam: Beam, bands_mm: Array, pairs: Array, column_edges_mm: Array) -> Array:
+    """Mean MU over each pixel of each band from `lit_bands`, shape (bands, columns)."""
+    return _sweep(beam, beam.bank_a_mm.T, beam.bank_b_mm.T, pairs, bands_mm, column_edges_mm)
+
+
+def lit_bands(beam: Beam, row_edges_mm: Array, jaw_play_mm: float = 0.0) -> tuple[Array, Array]:
+    """The lit bands (low, high), each uniform across its height or inside one row, and their pairs.
+
+    The same bands will serve while the jaws stay within `jaw_play_mm` of this beam's.
+    """
+    reach_mm = np.column_stack(
+        [beam.jaws_across_mm.min(axis=0) - jaw_play_mm, beam.jaws_across_mm.max(axis=0) + jaw_play_mm]
+    )
     edges_mm = [beam.mlc.pair_edges_mm.ravel()]
-    for jaw_mm in beam.jaws_across_mm.T:
-        swept = (jaw_mm.min() < row_edges_mm) & (row_edges_mm < jaw_mm.max())
-        edges_mm += [row_edges_mm[swept], np.array([jaw_mm.min(), jaw_mm.max()])]
+    for jaw_mm in reach_mm:
+        edges_mm += [row_edges_mm[(jaw_mm[0] < row_edges_mm) & (row_edges_mm < jaw_mm[1])], jaw_mm]
     cuts_mm = np.unique(np.clip(np.concatenate(edges_mm), row_edges_mm[0], row_edges_mm[-1]))
     bands_mm = np.column_stack([cuts_mm[:-1], cuts_mm[1:]])
     centres_mm = bands_mm.mean(axis=1)
     pairs = beam.mlc.pairs_at(centres_mm)
-    inside_jaws = (beam.jaws_across_mm.min() < centres_mm) & (centres_mm < beam.jaws_across_mm.max())
+    inside_jaws = (reach_mm.min() < centres_mm) & (centres_mm < reach_mm.max())
     lit = inside_jaws & (pairs >= 0).all(axis=1)
     return bands_mm[lit], pairs[lit]
 

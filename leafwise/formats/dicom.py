@@ -9,6 +9,8 @@ import numpy as np
 import pydicom
 from pydicom.dataelem import RawDataElement
 from pydicom.dataset import Dataset
+from pydicom.filereader import read_partial
+from pydicom.tag import Tag
 
 from leafwise.errors import Refusal
 from leafwise.types import Array
@@ -25,11 +27,17 @@ class OtherModality(Refusal):
 @contextmanager
 def open_dicom(path: Path, modality: str) -> Iterator[Dataset]:
     """The file's dataset. pydicom parses lazily, so any fault inside the block becomes a refusal too."""
+    with _refusing(path):
+        yield _read(path, modality)
+
+
+@contextmanager
+def _refusing(path: Path) -> Iterator[None]:
     try:
         with warnings.catch_warnings():
             # Planning systems break small rules that pydicom warns of; what is used here is checked.
             warnings.simplefilter("ignore")
-            yield _read(path, modality)
+            yield
     except Refusal as refusal:
         raise type(refusal)(f"{path}: {refusal}") from None
     except Exception as error:
@@ -37,7 +45,13 @@ def open_dicom(path: Path, modality: str) -> Iterator[Dataset]:
         raise Refusal(f"{path}: {cause}") from error
 
 
-def _read(path: Path, modality: str) -> Dataset:
+def modality_of(path: Path) -> str:
+    """'RTPLAN', 'RTIMAGE', 'CT', ..., from the start of the file alone."""
+    with _refusing(path):
+        return _modality(path)
+
+
+def _modality(path: Path) -> str:
     with path.open("rb") as file:
         start = file.read(132)
     if not start:
@@ -45,11 +59,16 @@ def _read(path: Path, modality: str) -> Dataset:
     # Monaco and XiO write no preamble: their files open with a tag of group 2 or 8.
     if start[128:] != b"DICM" and start[:2] not in (b"\x02\x00", b"\x08\x00"):
         raise Refusal("not a DICOM file")
-    header = pydicom.dcmread(path, force=True, stop_before_pixels=True, specific_tags=["Modality"])
+    with path.open("rb") as file:
+        header = read_partial(file, stop_when=lambda tag, *_: tag > Tag("Modality"), force=True)
     if not header.get("Modality"):
         raise Refusal("truncated, or not a DICOM object: it has no modality")
-    if header.Modality != modality:
-        raise OtherModality(f"a DICOM {header.Modality} file, not {modality}")
+    return str(header.Modality)
+
+
+def _read(path: Path, modality: str) -> Dataset:
+    if (found := _modality(path)) != modality:
+        raise OtherModality(f"a DICOM {found} file, not {modality}")
     if path.stat().st_size > MAX_FILE_MB * 2**20:
         raise Refusal(f"larger than the limit of {MAX_FILE_MB} MB")
     dataset = pydicom.dcmread(path, force=True)

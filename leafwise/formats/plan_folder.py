@@ -1,6 +1,7 @@
 """Reading every plan in a folder tree."""
 
 import logging
+from collections.abc import Iterator
 from pathlib import Path
 
 from leafwise.errors import Refusal, printable
@@ -15,19 +16,24 @@ _CLUTTER = {"thumbs.db", "desktop.ini", "dicomdir", "__macosx"}  # left by file 
 log = logging.getLogger(__name__)
 
 
+def files_in(folder: Path) -> Iterator[Path]:
+    """Every file of a folder tree, but for hidden ones and clutter."""
+    if not folder.is_dir():
+        raise Refusal(f"{folder.absolute()}: not a folder")
+    for path in sorted(folder.rglob("*")):
+        parts = path.relative_to(folder).parts
+        if not path.is_dir() and not any(part.startswith(".") or part.lower() in _CLUTTER for part in parts):
+            yield path
+
+
 def read_plan_folder(folder: Path, mlc: Mlc | None = None) -> list[Plan]:
     """The distinct plans, all of one MLC, in an order that does not depend on file names.
 
     Other DICOM objects and copies are passed over with a note. Any other file stops the work,
     since leaving out a damaged plan would quietly change the cohort.
     """
-    if not folder.is_dir():
-        raise Refusal(f"{folder.absolute()}: not a folder")
     plans: dict[str, Plan] = {}
-    for path in sorted(folder.rglob("*")):
-        parts = path.relative_to(folder).parts
-        if path.is_dir() or any(part.startswith(".") or part.lower() in _CLUTTER for part in parts):
-            continue
+    for path in files_in(folder):
         try:
             plan = read_plan(path)
         except OtherModality as other:

@@ -1,45 +1,33 @@
 """Writing a simulated plan as a DICOM RT Plan, for a phantom and marked as not for treatment."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from pydicom.dataelem import RawDataElement
-from pydicom.dataset import Dataset, FileMetaDataset
+from pydicom.dataset import Dataset
 from pydicom.tag import Tag
-from pydicom.uid import ImplicitVRLittleEndian, RTPlanStorage, generate_uid
+from pydicom.uid import RTPlanStorage, generate_uid
 
-from leafwise.formats.dicom import SIMULATED_ID
+from leafwise.formats.dicom_writer import decimal, item_of, save_simulated
 from leafwise.formats.rt_plan import read_plan
 from leafwise.types import NO_JAW_MM, Array, Beam, Plan
 
-# Elements that the standard requires to be present, and allows to be empty.
-_BLANK = """
-    PatientBirthDate PatientSex StudyDate StudyTime StudyID AccessionNumber ReferringPhysicianName
-    SeriesNumber OperatorsName PositionReferenceIndicator RTPlanDate RTPlanTime
-"""
-
 
 def write_plan(plan: Plan, path: Path) -> None:
-    references = [_item(ReferencedBeamNumber=beam.number, BeamMeterset=_decimal(beam.mu)) for beam in plan.beams]
-    dataset = _item(
-        **dict.fromkeys(_BLANK.split()),
-        SpecificCharacterSet="ISO_IR 192",
+    references = [item_of(ReferencedBeamNumber=beam.number, BeamMeterset=decimal(beam.mu)) for beam in plan.beams]
+    save_simulated(
+        path,
         SOPClassUID=RTPlanStorage,
-        SOPInstanceUID=generate_uid(),
-        StudyInstanceUID=generate_uid(),
-        SeriesInstanceUID=generate_uid(),
+        RTPlanDate=None,
+        RTPlanTime=None,
         FrameOfReferenceUID=plan.frame_of_reference or generate_uid(),
         Modality="RTPLAN",
-        Manufacturer="Leafwise",
-        PatientName="Simulated^Phantom",
-        PatientID=SIMULATED_ID,
         RTPlanLabel="NOT FOR TREATMNT",
         PlanIntent="RESEARCH",
         RTPlanGeometry="TREATMENT_DEVICE",
         ApprovalStatus="UNAPPROVED",
         FractionGroupSequence=[
-            _item(
+            item_of(
                 FractionGroupNumber=1,
                 NumberOfFractionsPlanned=1,
                 NumberOfBeams=len(plan.beams),
@@ -49,9 +37,6 @@ def write_plan(plan: Plan, path: Path) -> None:
         ],
         BeamSequence=[_beam(beam, plan.machine) for beam in plan.beams],
     )
-    dataset.file_meta = FileMetaDataset()
-    dataset.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian
-    dataset.save_as(path, enforce_file_format=True)
 
 
 def write_and_read(plan: Plan, path: Path) -> Plan:
@@ -60,19 +45,9 @@ def write_and_read(plan: Plan, path: Path) -> Plan:
     return read_plan(path)
 
 
-def _item(**values: Any) -> Dataset:
-    item = Dataset()
-    item.update(values)
-    return item
-
-
-def _decimal(value: float | None) -> str | None:
-    return None if value is None else f"{value:.9g}"  # at most the 16 characters allowed
-
-
 def _device_positions(name: str, positions_mm: Array) -> Dataset:
     """Encoded here, because pydicom's object per number would make writing ten times slower."""
-    item = _item(RTBeamLimitingDeviceType=name)
+    item = item_of(RTBeamLimitingDeviceType=name)
     text = "\\".join(map("{:.9g}".format, positions_mm.tolist())).encode()
     text += b" " * (len(text) % 2)
     tag = Tag("LeafJawPositions")
@@ -85,21 +60,21 @@ def _beam(beam: Beam, machine: str) -> Dataset:
     along, across = "YX" if beam.mlc.layers[0].name == "MLCY" else "XY"
     jaws = {f"ASYM{along}": beam.jaws_along_mm, f"ASYM{across}": beam.jaws_across_mm}
     tracks = {name: track for name, track in jaws.items() if np.abs(track).max() < NO_JAW_MM}
-    devices = [_item(RTBeamLimitingDeviceType=name, NumberOfLeafJawPairs=1) for name in tracks]
+    devices = [item_of(RTBeamLimitingDeviceType=name, NumberOfLeafJawPairs=1) for name in tracks]
     for index, layer in enumerate(beam.mlc.layers):
         pairs = beam.mlc.layer_of_pair == index
         tracks[layer.name] = np.hstack([beam.bank_b_mm[:, pairs], beam.bank_a_mm[:, pairs]])
         devices.append(
-            _item(
+            item_of(
                 RTBeamLimitingDeviceType=layer.name,
                 NumberOfLeafJawPairs=int(pairs.sum()),
-                LeafPositionBoundaries=[_decimal(edge) for edge in layer.boundaries_mm],
+                LeafPositionBoundaries=[decimal(edge) for edge in layer.boundaries_mm],
             )
         )
-    mode = _item(FluenceMode="STANDARD")
+    mode = item_of(FluenceMode="STANDARD")
     if beam.fluence_mode:
-        mode = _item(FluenceMode="NON_STANDARD", FluenceModeID=beam.fluence_mode)
-    return _item(
+        mode = item_of(FluenceMode="NON_STANDARD", FluenceModeID=beam.fluence_mode)
+    return item_of(
         BeamNumber=beam.number,
         BeamName=beam.name,
         BeamType="DYNAMIC",
@@ -125,10 +100,10 @@ def _control_points(beam: Beam, tracks: dict[str, Array]) -> list[Dataset]:
     moving = {name: track for name, track in tracks.items() if np.ptp(track, axis=0).any()}
     points = []
     for index, fraction in enumerate(beam.fraction):
-        point = _item(
+        point = item_of(
             ControlPointIndex=index,
-            CumulativeMetersetWeight=_decimal(fraction),
-            GantryAngle=_decimal(beam.gantry_deg[index]),
+            CumulativeMetersetWeight=decimal(fraction),
+            GantryAngle=decimal(beam.gantry_deg[index]),
             GantryRotationDirection={1: "CW", -1: "CC", 0: "NONE"}[int(turns[index])],
         )
         if given := (moving if index else tracks):
@@ -137,12 +112,12 @@ def _control_points(beam: Beam, tracks: dict[str, Array]) -> list[Dataset]:
             ]
         points.append(point)
     points[0].update(
-        _item(
-            NominalBeamEnergy=_decimal(beam.energy_mv),
-            DoseRateSet=_decimal(beam.dose_rate_mu_per_min),
-            BeamLimitingDeviceAngle=_decimal(beam.collimator_deg[0]),
+        item_of(
+            NominalBeamEnergy=decimal(beam.energy_mv),
+            DoseRateSet=decimal(beam.dose_rate_mu_per_min),
+            BeamLimitingDeviceAngle=decimal(beam.collimator_deg[0]),
             BeamLimitingDeviceRotationDirection="NONE",
-            PatientSupportAngle=_decimal(beam.couch_deg[0]),
+            PatientSupportAngle=decimal(beam.couch_deg[0]),
             PatientSupportRotationDirection="NONE",
             TableTopEccentricAngle=0,
             TableTopEccentricRotationDirection="NONE",

@@ -9,7 +9,8 @@ from leafwise.check.verdict import DEFAULT_TOLERANCE_MM, leaf_status
 from leafwise.exposure import exposure
 from leafwise.fluence import fluence
 from leafwise.leaf_errors.classes import CLASS_OFFSETS_MM, MAX_OFFSET_MM, class_of
-from leafwise.leaf_errors.model import LeafModel, read_offsets
+from leafwise.leaf_errors.model import LeafModel
+from leafwise.leaf_errors.reading import read_offsets
 from leafwise.leaf_errors.response import PlanResponse
 from leafwise.leaf_errors.scores import exposed_only
 from leafwise.offsets import with_offsets

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from support import FOUR_PAIRS, HD120, beam, offsets, window_plan
 
-from leafwise.check.cnn import check_with_cnn
 from leafwise.check.delivered_plan import delivered_plan_evidence
+from leafwise.check.leaves import check as check_evidence
 from leafwise.errors import Refusal
 from leafwise.leaf_errors.classes import BEYOND, NO_ERROR, class_of
 from leafwise.offsets import with_offsets
@@ -27,7 +27,7 @@ class Says:
 
 
 def check(delivered, plan=PLAN, model=None, beams=(), tolerance_mm=1.0):
-    return check_with_cnn(delivered_plan_evidence(plan, [delivered], list(beams)), model or Says(), tolerance_mm)
+    return check_evidence(delivered_plan_evidence(plan, [delivered], list(beams)), tolerance_mm, model or Says())
 
 
 def statuses(result, status):
@@ -156,3 +156,12 @@ def test_a_plan_that_exposes_nothing_does_not_pass():
 def test_what_cannot_be_compared_is_refused(delivered, beams, cause):
     with pytest.raises(Refusal, match=cause):
         check(delivered, beams=beams)
+
+
+def test_without_a_network_the_offset_is_the_recorded_one_even_where_the_pair_shuts():
+    plan = Plan((beam([0, 0, 0], [0.5, 8, 20]),))
+    result = check_evidence(
+        delivered_plan_evidence(plan, [with_offsets(plan, offsets(FOUR_PAIRS, a1=-4.25, b2=0.3))], [])
+    )
+    assert [leaf.offset_mm for leaf in result.leaves[:4]] == [-4.25, 0, 0, 0.3]
+    assert (statuses(result, "out"), len(statuses(result, "ok"))) == (["a1"], 7)

@@ -9,7 +9,7 @@ from leafwise.leaf_errors.classes import BEYOND, CLASS_OFFSETS_MM, NO_ERROR, cla
 from leafwise.leaf_errors.grid import build_grid
 from leafwise.leaf_errors.hyperparameters import SEARCH_SPACES, UNTUNED
 from leafwise.leaf_errors.match_maps import match_maps
-from leafwise.leaf_errors.model import read_offsets
+from leafwise.leaf_errors.reading import read_offsets
 from leafwise.leaf_errors.response import PlanResponse
 from leafwise.leaf_errors.varied_samples import varied_samples
 from leafwise.offsets import with_offsets

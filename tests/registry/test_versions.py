@@ -8,7 +8,7 @@ KIND, MACHINE = "leaf-cnn", "Bay 2/TB#1 'é'"
 
 
 def challenge(promoted, machine=MACHINE):
-    version = add_challenger(KIND, machine, "models:/m-1", "run", {})
+    version = add_challenger(KIND, machine, "somewhere", "run", {})
     assert with_alias(KIND, machine, "challenger").number == version.number
     record_decision(version, Decision(promoted, "why"), with_alias(KIND, machine, "champion"))
 

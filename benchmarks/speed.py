@@ -1,0 +1,59 @@
+"""Time and peak memory of whole processes: `generate` on twenty plans, and `check` on two arcs. Unix only."""
+
+import os
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from machines import DATA, images_of, random_panel, real_plans
+
+from leafwise.fluence import fluence
+from leafwise.formats.rt_image_writer import write_image
+from leafwise.formats.rt_plan_writer import write_plan
+from leafwise.mlcs import KNOWN_MLCS
+from leafwise.simulation.demo import write_demo
+
+LEAFWISE = Path(sys.executable).with_name("leafwise")
+
+
+def measure(label: str, folder: Path, *commands: list[str | Path]) -> None:
+    """The median time of the commands, and the largest memory of any one process."""
+    seconds, peaks_kb = [], []
+    for command in commands:
+        started = time.perf_counter()
+        process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        if os.waitstatus_to_exitcode(status) > 1:
+            raise RuntimeError(f"{label} failed")
+        seconds.append(time.perf_counter() - started)
+        peaks_kb.append(usage.ru_maxrss)
+    print(f"{label}: {median(seconds):.1f} s, {max(peaks_kb) / 2**20:.2f} GB", flush=True)
+
+
+def main() -> None:
+    with TemporaryDirectory() as name:
+        folder, generate = Path(name), [sys.executable, "-m", "leafwise.steps", "generate"]
+        measure("generate, 20 synthetic plans and a new store", folder, generate)
+        measure("generate, 20 synthetic plans", folder, [*generate, "--split=sample"])
+        plans = next(folder.rglob("development"))
+        measure("generate, a folder of 20 plans", folder, [*generate, f"--plans={plans}"])
+
+        plan, _, *images = write_demo(folder / "demo", "demo-hd120", KNOWN_MLCS["hd120"])
+        measure("check, the demo's two arcs", folder, *[[LEAFWISE, "check", plan, *images]] * 5)
+        if DATA.is_dir():
+            rng = np.random.default_rng(0)
+            largest = max(real_plans("hd120"), key=lambda each: np.count_nonzero(fluence(each.beams)))
+            largest = replace(largest, beams=largest.beams[:2])
+            write_plan(largest, plan)
+            for image, path in zip(images_of(largest, random_panel("hd120", rng), rng), images, strict=True):
+                write_image(image, path)
+            measure("check, two arcs of the largest real HD120 plan", folder, *[[LEAFWISE, "check", plan, *images]] * 5)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,42 @@
+"""What every simulated DICOM file shares: new UIDs, and a phantom for a patient."""
+
+from pathlib import Path
+from typing import Any
+
+from pydicom.dataset import Dataset, FileMetaDataset
+from pydicom.uid import ImplicitVRLittleEndian, generate_uid
+
+from leafwise.formats.dicom import SIMULATED_ID
+
+# Elements that the standard requires to be present, and allows to be empty.
+_BLANK = """
+    PatientBirthDate PatientSex StudyDate StudyTime StudyID AccessionNumber ReferringPhysicianName
+    SeriesNumber OperatorsName PositionReferenceIndicator
+"""
+
+
+def save_simulated(path: Path, **values: Any) -> None:
+    dataset = item_of(
+        **dict.fromkeys(_BLANK.split()),
+        SpecificCharacterSet="ISO_IR 192",
+        SOPInstanceUID=generate_uid(),
+        StudyInstanceUID=generate_uid(),
+        SeriesInstanceUID=generate_uid(),
+        Manufacturer="Leafwise",
+        PatientName="Simulated^Phantom",
+        PatientID=SIMULATED_ID,
+        **values,
+    )
+    dataset.file_meta = FileMetaDataset()
+    dataset.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian
+    dataset.save_as(path, enforce_file_format=True)
+
+
+def item_of(**values: Any) -> Dataset:
+    item = Dataset()
+    item.update(values)
+    return item
+
+
+def decimal(value: float | None) -> str | None:
+    return None if value is None else f"{value:.9g}"  # at most the 16 characters allowed

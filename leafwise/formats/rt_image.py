@@ -1,0 +1,86 @@
+"""Reading a DICOM RT Image from a portal imager."""
+
+from pathlib import Path
+
+import numpy as np
+from pydicom.dataset import Dataset
+from pydicom.uid import ImplicitVRLittleEndian
+
+from leafwise.errors import Refusal
+from leafwise.formats.dicom import SIMULATED_ID, decimals, open_dicom
+from leafwise.frames import rotation
+from leafwise.types import Array, Image
+
+MAX_SIDE_PIXELS = 4096
+PITCH_RANGE_MM = (0.05, 2.0)  # at the isocentre
+_NOT_MEASURED = ("DRR", "FLUENCE", "SIMULATOR", "RADIOGRAPH", "BLANK", "CALCULATED", "PREDICTED")
+
+
+def read_image(path: Path) -> Image:
+    with open_dicom(path, "RTIMAGE") as dataset:
+        _require_one_portal_image(dataset)
+        first_pixel_mm, steps_mm, distance_mm = _geometry_mm(dataset)
+        if "TransferSyntaxUID" not in dataset.file_meta:
+            dataset.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian
+        pixels = dataset.pixel_array.astype(np.float32)
+        pixels = pixels * _first(dataset, "RescaleSlope", 1.0) + _first(dataset, "RescaleIntercept", 0.0)
+        if not np.ptp(pixels) > 0:
+            raise Refusal("the image is blank")
+        exposure = (dataset.get("ExposureSequence") or [Dataset()])[0]
+        devices = {
+            str(device.RTBeamLimitingDeviceType).removeprefix("ASYM"): decimals(device, "LeafJawPositions")
+            for device in exposure.get("BeamLimitingDeviceSequence") or []
+        }
+        beam_number = dataset.get("ReferencedBeamNumber")
+        return Image(
+            pixels,
+            first_pixel_mm,
+            steps_mm,
+            distance_mm,
+            unit=str(dataset.get("RescaleType") or "").upper(),
+            beam_number=None if beam_number in (None, "") else int(beam_number),
+            mu=_first(exposure, "MetersetExposure", 0.0) or None,
+            energy_mv=_first(exposure, "KVP", 0.0) / 1000 or None,
+            gantry_deg=next(iter(decimals(dataset, "GantryAngle").tolist()), None),
+            collimator_deg=next(iter(decimals(dataset, "BeamLimitingDeviceAngle").tolist()), None),
+            jaws_mm={axis: jaws_mm for axis, jaws_mm in devices.items() if axis in ("X", "Y") and len(jaws_mm) == 2},
+            machine=str(dataset.get("RadiationMachineName") or "").strip(),
+            simulated=dataset.get("PatientID") == SIMULATED_ID,
+            source=str(path),
+        )
+
+
+def _first(dataset: Dataset, keyword: str, default: float) -> float:
+    return float(next(iter(decimals(dataset, keyword)), default))
+
+
+def _require_one_portal_image(dataset: Dataset) -> None:
+    kind = str(dataset.get("ImageType") or "").upper()
+    if found := [word for word in _NOT_MEASURED if word in kind]:
+        raise Refusal(f"its image type is {found[0]}, not a measured portal image")
+    if "CINE" in kind or int(dataset.get("NumberOfFrames") or 1) > 1:
+        raise Refusal("a cine image; export the image integrated over the whole beam")
+    if "PixelData" not in dataset:
+        raise Refusal("the image has no pixels; the file may be truncated")
+    if not 16 <= min(dataset.Rows, dataset.Columns) <= max(dataset.Rows, dataset.Columns) <= MAX_SIDE_PIXELS:
+        raise Refusal(f"its sides are outside the limits of 16 to {MAX_SIDE_PIXELS} pixels")
+    if dataset.get("SamplesPerPixel", 1) != 1 or dataset.get("RTImagePlane") == "NON_NORMAL":
+        raise Refusal("only grey images square to the beam are supported")
+
+
+def _geometry_mm(dataset: Dataset) -> tuple[Array, Array, float]:
+    pitches_mm, distance_mm = decimals(dataset, "ImagePlanePixelSpacing"), _first(dataset, "RTImageSID", 0.0)
+    if len(pitches_mm) != 2 or distance_mm <= 0:
+        raise Refusal("it gives no pixel spacing or no source-to-image distance, so it has no scale")
+    to_isocentre = _first(dataset, "RadiationMachineSAD", 1000.0) / distance_mm
+    orientation = decimals(dataset, "RTImageOrientation")
+    directions = orientation.reshape(2, 3)[::-1, :2] if len(orientation) else np.array([[0, -1], [1, 0]])
+    steps_mm = pitches_mm[:, None] * directions
+    if not all(PITCH_RANGE_MM[0] <= to_isocentre * each <= PITCH_RANGE_MM[1] for each in np.linalg.svd(steps_mm)[1]):
+        raise Refusal(f"its pixels are not {PITCH_RANGE_MM[0]:g} to {PITCH_RANGE_MM[1]:g} mm wide at the isocentre")
+    first_pixel_mm = decimals(dataset, "RTImagePosition")
+    if not len(first_pixel_mm):
+        first_pixel_mm = -(np.array([dataset.Rows, dataset.Columns]) - 1) / 2 @ steps_mm
+    turn = rotation(_first(dataset, "XRayImageReceptorAngle", 0.0))
+    translation_mm = np.r_[decimals(dataset, "XRayImageReceptorTranslation"), 0, 0][:2]
+    return to_isocentre * (first_pixel_mm @ turn + translation_mm), to_isocentre * steps_mm @ turn, distance_mm

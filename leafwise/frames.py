@@ -1,0 +1,29 @@
+"""Between the gantry's frame and the collimator's (IEC 61217), in millimetres at the isocentre.
+
+Both have their origin on the beam's axis. Seen from the source, X is to the right, Y is up, and a
+positive angle turns anticlockwise. Collimator positions are (along, across) the leaves' travel.
+"""
+
+import numpy as np
+
+from leafwise.types import Array, Mlc
+
+
+def rotation(angle_deg: float) -> Array:
+    """Row vectors in a frame turned by this angle, times the matrix, are in the parent frame."""
+    cos, sin = np.cos(np.radians(angle_deg)), np.sin(np.radians(angle_deg))
+    return np.array([[cos, sin], [-sin, cos]])
+
+
+def collimator_axes(mlc: Mlc, collimator_deg: float) -> Array:
+    """The directions along and across the leaves, as rows of gantry (X, Y).
+
+    >>> from leafwise.mlcs import KNOWN_MLCS
+    >>> (np.array([10, 0]) @ collimator_axes(KNOWN_MLCS["hd120"], 90)).round().tolist()  # bank A turns to +Y
+    [0.0, 10.0]
+    """
+    return rotation(collimator_deg)[::-1] if mlc.layers[0].name == "MLCY" else rotation(collimator_deg)
+
+
+def angle_between_deg(one_deg: Array | float, other_deg: Array | float) -> Array:
+    return np.abs((np.subtract(one_deg, other_deg) + 180) % 360 - 180)

@@ -1,0 +1,1 @@
+"""The least-squares fit: every leaf's offset at once from portal images, with no trained model."""

@@ -1,0 +1,106 @@
+"""The page for one check."""
+
+from datetime import datetime
+from importlib.metadata import version
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from leafwise.check.evidence import Evidence, Picture
+from leafwise.check.verdict import CheckResult
+from leafwise.mlcs import describe_mlc
+from leafwise.report.pages import render
+from leafwise.types import BANKS, Mlc
+
+# Shape as well as colour, for a black-and-white print.
+_MARKS = {"ok": ("o", "#1f6feb"), "doubtful": ("s", "#bf8700"), "out": ("X", "#cf222e")}
+_MAX_LABELS = 12
+
+
+def check_page(result: CheckResult, evidence: Evidence, machine: str, models: list[str]) -> str:
+    mlc = evidence.beams[0].mlc
+    return render(
+        "check.html",
+        title=f"Leaf check: {machine or 'unnamed machine'}",
+        result=result,
+        mlc=describe_mlc(mlc),
+        models=[f"Leafwise {version('leafwise')}", *models],
+        uncalibrated=evidence.uncalibrated,
+        made=f"{datetime.now():%Y-%m-%d %H:%M}",
+        chart=_leaf_chart(result, mlc),
+        pictures=[(each.title, _picture_figure(each, result, mlc)) for each in evidence.pictures()],
+        pairs={(pair.layer, pair.leaf): pair for pair in result.pairs},
+    )
+
+
+def _leaf_chart(result: CheckResult, mlc: Mlc) -> Figure:
+    panels = [(layer, bank) for layer in dict.fromkeys(leaf.layer for leaf in result.leaves) for bank in BANKS]
+    figure = Figure((10, 2 * len(panels) + 0.4), layout="constrained")
+    reach_mm = 1.15 * max(
+        [1.5 * result.tolerance_mm, *(abs(leaf.offset_mm or 0) + 2 * (leaf.sigma_mm or 0) for leaf in result.leaves)]
+    )
+    for axes, (layer, bank) in zip(figure.subplots(len(panels), sharex=True), panels, strict=True):
+        axes.axhspan(-result.tolerance_mm, result.tolerance_mm, color="#dafbe1", label="tolerance")
+        axes.axhline(0, color="grey", linewidth=0.6)
+        for status, (marker, colour) in _MARKS.items():
+            own = [leaf for leaf in result.leaves if (leaf.layer, leaf.bank, leaf.status) == (layer, bank, status)]
+            numbers, offsets_mm, sigmas_mm = (
+                np.array([(leaf.leaf, leaf.offset_mm, leaf.sigma_mm) for leaf in own], dtype=float).reshape(-1, 3).T
+            )
+            axes.errorbar(
+                numbers,
+                offsets_mm,
+                2 * sigmas_mm,
+                fmt=marker,
+                color=colour,
+                markersize=7 if status == "out" else 4,
+                linewidth=1,
+                label=status,
+            )
+            for number in numbers[np.isnan(offsets_mm)]:
+                axes.text(number, 0, "?", color=colour, weight="bold", ha="center", va="center")
+        axes.set(ylabel=f"{layer or 'Bank'} {bank} (mm)", ylim=(-reach_mm, reach_mm))
+        axes.xaxis.set_major_locator(MaxNLocator(30, integer=True))
+        axes.grid(alpha=0.25)
+    axes.set_xlabel("Leaf")
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper right", ncols=4, frameon=False)
+    return figure
+
+
+def _picture_figure(picture: Picture, result: CheckResult, mlc: Mlc) -> Figure:
+    planned_mu, difference_mu = picture.planned_mu, picture.delivered_mu - picture.planned_mu
+    lit = np.fmax(planned_mu, picture.delivered_mu) >= 0.1 * planned_mu.max()
+    x_mm, y_mm = (
+        centres[lit.any(axis=axis)][[0, -1]] + [-12, 12]
+        for axis, centres in enumerate((picture.along_mm, picture.across_mm))
+    )
+    figure = Figure((10, np.clip(2.6 * np.ptp(y_mm) / np.ptp(x_mm), 1.6, 5) + 0.8), layout="constrained")
+    extent_mm = (*(picture.along_mm[[0, -1]] + [-0.5, 0.5]), *(picture.across_mm[[0, -1]] + [-0.5, 0.5]))
+    span_mu = max(np.nanmax(np.abs(difference_mu)), 0.05 * planned_mu.max())
+    panels = {
+        "Planned": (planned_mu, "gray", 0, planned_mu.max()),
+        result.basis.capitalize(): (picture.delivered_mu, "gray", 0, planned_mu.max()),
+        "Difference": (difference_mu, "RdBu_r", -span_mu, span_mu),
+    }
+    faults = [(place // 2, leaf) for place, leaf in enumerate(result.leaves) if leaf.status == "out"]
+    for axes, (title, (image, colours, low, high)) in zip(
+        figure.subplots(1, 3, sharey=True), panels.items(), strict=True
+    ):
+        shown = axes.imshow(image, colours, vmin=low, vmax=high, origin="lower", extent=extent_mm)
+        axes.set(
+            title=title, xlim=x_mm.clip(*extent_mm[:2]), ylim=y_mm.clip(*extent_mm[2:]), xlabel="B ← along (mm) → A"
+        )
+        if title != "Planned":
+            figure.colorbar(shown, label="MU", shrink=0.8)
+            for pair, leaf in faults:
+                side, at = int(leaf.bank == "A"), axes.get_yaxis_transform()
+                across_mm = mlc.pair_edges_mm[pair].mean()
+                axes.plot(
+                    (0.025, 0.975)[side], across_mm, "><"[side], color=_MARKS["out"][1], transform=at, scaley=False
+                )
+                if len(faults) <= _MAX_LABELS:
+                    style = {"ha": ("left", "right")[side], "va": "center", "color": _MARKS["out"][1], "clip_on": True}
+                    axes.text((0.06, 0.94)[side], across_mm, f"{leaf.leaf} {leaf.bank}", transform=at, **style)
+    figure.axes[0].set_ylabel("Across (mm)")
+    return figure

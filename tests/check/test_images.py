@@ -1,0 +1,240 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support import DATA, HD120, beam, needs_data, offsets
+
+from leafwise.check.calibration import calibrate
+from leafwise.check.images import image_evidence
+from leafwise.check.leaves import check
+from leafwise.errors import Refusal
+from leafwise.formats.rt_image import read_image
+from leafwise.formats.rt_plan import read_plan
+from leafwise.leaf_errors.fit.views import make_view
+from leafwise.mlcs import KNOWN_MLCS
+from leafwise.offsets import with_offsets
+from leafwise.simulation.cohorts import synthetic_cohort
+from leafwise.simulation.panel import Panel
+from leafwise.types import Layer, Mlc, Plan
+
+PANEL = Panel(side_pixels=400, pitch_mm=0.5, output=1.01, blur_shape=1.2)
+ARCS = synthetic_cohort("prostate", 1, HD120, 0, "test")[0]
+ARC = ARCS.with_beams(ARCS.beams[:1])
+
+
+def images_of(delivered, panel=PANEL, **header):
+    rng = np.random.default_rng(0)
+    return [replace(panel.image_of(each, rng), **header) for each in delivered.beams]
+
+
+def checked(images, plan=ARC, calibration=None, beams=()):
+    return check(image_evidence(plan, images, list(beams), calibration or {}))
+
+
+def errors_mm(result, true_mm):
+    found_mm = np.array([leaf.offset_mm for leaf in result.leaves], dtype=float)
+    return np.abs(found_mm - true_mm.ravel())[~np.isnan(found_mm)]
+
+
+def out(result):
+    return [(leaf.leaf, leaf.bank) for leaf in result.leaves if leaf.status == "out"]
+
+
+@pytest.fixture(scope="module")
+def good():
+    return images_of(ARC)[0]
+
+
+def test_a_good_delivery_passes(good):
+    result = checked([good])
+    assert (result.verdict, result.basis) == ("pass", "simulated")
+
+
+@pytest.mark.parametrize(
+    "mlc",
+    [HD120, KNOWN_MLCS["halcyon"], Mlc((Layer("MLCY", tuple(np.arange(-80.0, 81, 4))),))],
+    ids=["hd120", "halcyon", "mlcy"],
+)
+def test_every_leaf_is_measured_at_once_under_a_turned_collimator(mlc):
+    plan = synthetic_cohort("prostate", 1, mlc, 0, "test")[0]
+    true_mm = np.random.default_rng(0).uniform(-3, 3, (mlc.pair_count, 2))
+    panel = replace(
+        PANEL,
+        **{HD120: {}, KNOWN_MLCS["halcyon"]: {"leaf_gap_mm": 0.2, "transmission": 0.002, "interleaf_mm": 0}}.get(
+            mlc, {"leaf_gap_mm": 1.0}
+        ),
+    )
+    found = errors_mm(checked(images_of(with_offsets(plan, true_mm), panel), plan), true_mm)
+    assert len(found) > 25
+    assert np.median(found) < 0.15  # uncalibrated, so the panel's place is in doubt
+
+
+def test_two_faulty_leaves_are_named_with_their_pairs_gap_and_shift():
+    result = checked(images_of(with_offsets(ARC, offsets(HD120, a27=2, b34=-1.4))))
+    assert (result.verdict, out(result)) == ("fail", [(27, "A"), (34, "B")])
+    pair = next(each for each in result.pairs if each.leaf == 34)
+    assert (pair.gap_mm, pair.shift_mm) == pytest.approx((-1.4, 0.7), abs=0.1)
+
+
+@pytest.mark.parametrize("banks_mm", [(1.5, 0), (0, -1.5), (1.5, 1.5), (1.5, -1.5)])
+def test_a_whole_bank_does_not_vanish_into_the_leaf_gap_or_the_panel_shift(banks_mm):
+    result = checked(images_of(with_offsets(ARC, np.tile(banks_mm, (60, 1)))))
+    assert result.verdict == "fail"
+    assert [bank.offset_mm for bank in result.banks] == pytest.approx(banks_mm, abs=0.15)
+
+
+def test_wrong_mu_are_not_absorbed_by_the_output(good):
+    high = replace(good, pixels=1.08 * good.pixels)
+    assert checked([replace(high, mu=None)]).verdict == "fail"
+    assert checked([high]).verdict == "inconclusive"
+    assert checked([replace(good, mu=good.mu + 5)]).verdict == "fail"
+
+
+def test_a_stalled_leaf_is_described_and_never_passes():
+    a_mm = ARC.beams[0].bank_a_mm.copy()
+    a_mm[70:110, 29] = ARC.beams[0].jaws_along_mm[0, 1]
+    result = checked(images_of(ARC.with_beams([replace(ARC.beams[0], bank_a_mm=a_mm)])))
+    assert result.verdict != "pass"
+    assert "a stuck or stalling leaf" in result.reasons[-1]
+    assert (30, "A") in out(result)
+
+
+def test_an_interrupted_delivery_never_passes_whatever_the_header_says():
+    whole = ARC.beams[0]
+    tracks = {name: values[:160] for name, values in whole.arrays().items()}
+    part = replace(
+        whole, mu=whole.mu * whole.fraction[159], **tracks | {"fraction": whole.fraction[:160] / whole.fraction[159]}
+    )
+    assert checked(images_of(ARC.with_beams([part]), mu=None)).verdict != "pass"
+    assert "MU were delivered" in " ".join(checked(images_of(ARC.with_beams([part]))).reasons)
+
+
+def test_an_inverted_image_without_scale_reads_the_same_but_cannot_pass(good):
+    result = checked([replace(good, pixels=9000 - 700 * good.pixels, unit="", mu=None, beam_number=None)])
+    assert errors_mm(result, np.zeros((60, 2))).max() < 0.2
+    assert result.reasons == ["beam 1: the image has no absolute scale (CU), so the output was not checked"]
+
+
+def test_images_find_their_beams_by_content_and_a_missing_one_bars_a_pass():
+    first, second = images_of(ARCS, beam_number=None, gantry_deg=None, collimator_deg=None, mu=None, jaws_mm={})
+    assert checked([second, first], ARCS).verdict == "pass"
+    assert checked([second], ARCS).reasons == ["beam 1 is not in the delivery"]
+    assert checked([second], ARCS, beams=[2]).verdict == "pass"
+
+
+def test_the_wrong_arc_under_the_right_name_never_passes():
+    swapped = replace(ARCS.beams[1], number=1, mu=ARC.beams[0].mu, collimator_deg=ARC.beams[0].collimator_deg)
+    try:
+        verdict = checked(images_of(ARC.with_beams([swapped]), jaws_mm={}), ARCS, beams=[1]).verdict
+    except Refusal:
+        verdict = "refused"
+    assert verdict != "pass"
+
+
+@pytest.mark.parametrize(
+    ("header", "reason"),
+    [
+        ({"energy_mv": 10.0}, "the energy was 10 MV, not 6 MV"),
+        ({"jaws_mm": {"X": np.array([-100.0, 100.0])}}, "one of the X jaws"),
+        ({"collimator_deg": ARC.beams[0].collimator_deg[0] + 1.5}, "the collimator was 1.5° off"),
+    ],
+)
+def test_a_header_that_disagrees_with_the_plan_fails(good, header, reason):
+    result = checked([replace(good, **header)])
+    assert result.verdict == "fail"
+    assert reason in " ".join(result.reasons)
+
+
+def test_leaves_off_the_panel_are_unseen_and_the_beam_is_not_whole(good):
+    square = ARC.with_beams([replace(ARC.beams[0], collimator_deg=0 * ARC.beams[0].collimator_deg)])
+    (image,) = images_of(square)
+    result = checked([replace(image, pixels=image.pixels[:230])], square)
+    assert min(leaf.leaf for leaf in result.leaves if leaf.status != "unseen") in (25, 26)  # the panel ends at -14 mm
+    assert "misses the panel" in result.reasons[-1]
+
+
+def test_foreign_images_frames_and_doubles_are_refused(good):
+    pickets = Plan(
+        (beam([-60, -60, 0, 0, 60, 60], [-58, -58, 2, 2, 62, 62], mlc=HD120, fraction=[0, 0.3, 0.3, 0.6, 0.6, 1]),)
+    )
+    for images, cause in [
+        (images_of(pickets), "another plan"),
+        (images_of(ARC.with_beams([replace(ARC.beams[0], mu=2.0)])), "single frame"),
+        ([good, good], "both show beam 1"),
+    ]:
+        with pytest.raises(Refusal, match=cause):
+            checked(images)
+
+
+def test_calibration_removes_a_machines_own_gap_and_shift_and_narrows_sigma():
+    panel = replace(PANEL, leaf_gap_mm=0.4, shift_mm=(0.8, -0.5))
+    calibration = calibrate(
+        [make_view(image, each) for image, each in zip(images_of(ARCS, panel), ARCS.beams, strict=True)]
+    )
+    constants = calibration["6 MV at 100 cm"]
+    assert (constants.leaf_gap_mm, *constants.panel_shift_mm) == pytest.approx((0.4, 0.8, -0.5), abs=0.06)
+    true_mm = offsets(HD120, a30=0.5)
+    result = checked(images_of(with_offsets(ARC, true_mm), panel), calibration=calibration)
+    assert (result.verdict, errors_mm(result, true_mm).mean() < 0.05, result.banks[0].sigma_mm < 0.15) == (
+        "pass",
+        True,
+        True,
+    )
+
+
+@pytest.mark.parametrize(
+    ("true_mm", "panel", "cause"),
+    [
+        (np.tile([1.5, 0], (60, 1)), PANEL, "leaf gap"),
+        (np.tile([1.5, -1.5], (60, 1)), PANEL, "both banks are shifted"),
+        (offsets(HD120, b31=2), PANEL, "leaf 31"),
+        (np.zeros((60, 2)), replace(PANEL, shift_mm=(2.5, 0)), "out of place"),
+        (np.zeros((60, 2)), replace(PANEL, output=1.2), "output"),
+    ],
+)
+def test_calibration_refuses_an_unhealthy_machine(true_mm, panel, cause):
+    with pytest.raises(Refusal, match=cause):
+        calibrate([make_view(images_of(with_offsets(ARC, true_mm), panel)[0], ARC.beams[0])])
+
+
+def measured(folder, plan="plan.dcm"):
+    return checked(
+        [read_image(path) for path in (DATA / "images" / folder).glob("epid*")],
+        read_plan(DATA / "images" / folder / plan),
+    )
+
+
+def from_bank_mm(result):
+    banks_mm = {bank.bank: bank.offset_mm for bank in result.banks}
+    return {
+        (leaf.leaf, leaf.bank): leaf.offset_mm - banks_mm[leaf.bank]
+        for leaf in result.leaves
+        if leaf.offset_mm is not None
+    }
+
+
+@needs_data
+@pytest.mark.parametrize("folder", ["hd120-known-errors", "millennium-known-errors"])
+def test_the_known_faults_of_a_measured_picket_fence_are_the_largest(folder):
+    faults_mm = {(30, "A"): -0.5, (30, "B"): 0.5, (35, "B"): 0.5}
+    found_mm = from_bank_mm(measured(folder))
+    largest = sorted(found_mm, key=lambda leaf: -abs(found_mm[leaf]))[:3]
+    assert {leaf: found_mm[leaf] for leaf in largest} == pytest.approx(faults_mm, abs=0.2)
+    left_mm = from_bank_mm(measured(folder, "plan-with-errors.dcm"))
+    assert [left_mm[leaf] for leaf in faults_mm] == pytest.approx([0, 0, 0], abs=0.2)
+
+
+@needs_data
+@pytest.mark.parametrize(("folder", "beams"), [("hd120-static", [3]), ("hd120-leaf-speed", [1, 2])])
+def test_measured_images_without_faults_have_no_leaf_out(folder, beams):
+    result = measured(folder)
+    assert (result.basis, result.beams, out(result)) == ("measured", beams, [])
+    assert result.verdict != "fail"
+
+
+@needs_data
+def test_a_measured_image_of_another_plan_is_refused():
+    with pytest.raises(Refusal, match="another plan"):
+        checked(
+            [read_image(DATA / "images/hd120-known-errors/epid.dcm")], read_plan(DATA / "images/hd120-static/plan.dcm")
+        )

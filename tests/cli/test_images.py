@@ -1,0 +1,65 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support import HD120, window_plan
+
+from leafwise.cli.main import main
+from leafwise.formats.rt_image_writer import write_image
+from leafwise.formats.rt_plan_writer import write_plan
+from leafwise.registry.calibrations import champion_calibration
+from leafwise.simulation.cohorts import synthetic_cohort
+from leafwise.simulation.panel import Panel
+
+MACHINE = "demo-<i>"
+
+
+def write_day(folder, **panel):
+    plan = replace(synthetic_cohort("prostate", 1, HD120, 0, "test")[0], machine=MACHINE)
+    folder.mkdir()
+    write_plan(plan.with_beams(plan.beams[:1]), folder / "plan")
+    write_image(
+        Panel(side_pixels=400, pitch_mm=0.6, **panel).image_of(plan.beams[0], np.random.default_rng(0)),
+        folder / "image",
+    )
+    return [str(folder / "plan"), str(folder / "image")]
+
+
+def test_a_check_needs_no_store_and_writes_a_page_that_stands_alone(store, capsys):
+    files = write_day(store / "day")
+    assert main(["check", *files, "--json", "--report", "report.html"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert (result["verdict"], result["method"], result["uncalibrated"]) == ("pass", "fit", ["6 MV at 100 cm"])
+    assert {"leaf", "bank", "offset_mm", "sigma_mm", "status"} <= set(result["leaves"][0])
+    page = (store / "report.html").read_text(encoding="utf-8")
+    assert (page.count('src="data:image/png'), "PASS" in page, "demo-&lt;i&gt;" in page, "://" in page) == (
+        2,
+        True,
+        True,
+        False,
+    )
+    assert not (store / "mlflow.db").exists()
+    assert main(["check", *files, "--report", files[0]]) == 2
+
+
+def test_calibrations_are_registered_kept_by_distance_used_and_rolled_back(store, capsys):
+    near, _ = write_day(store / "near", leaf_gap_mm=0.5), write_day(store / "far", distance_mm=1500)
+    assert main(["calibrate", "near", "--machine", "real"]) == 2
+    assert [main(["calibrate", folder, "--machine", MACHINE]) for folder in ("near", "far")] == [0, 0]
+    assert set(champion_calibration(MACHINE, HD120)[0]) == {"6 MV at 100 cm", "6 MV at 150 cm"}
+
+    script = "import sys; from leafwise.cli.main import main; main(); assert 'mlflow' not in sys.modules"
+    result = json.loads(
+        subprocess.run([sys.executable, "-c", script, "check", *near, "--json"], capture_output=True, check=True).stdout
+    )
+    assert (result["uncalibrated"], result["models"][0].endswith("version 2")) == ([], True)
+    assert result["banks"][0]["offset_mm"] == pytest.approx(0, abs=0.08)
+
+    assert main(["models", "rollback", "--kind", "calibration"]) == 0
+    assert set(champion_calibration(MACHINE, HD120)[0]) == {"6 MV at 100 cm"}
+    write_plan(window_plan(), store / "small")
+    assert main(["check", "small", near[1], "--machine", MACHINE]) == 2
+    assert "is for the MLC hd120" in capsys.readouterr().err

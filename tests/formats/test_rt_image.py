@@ -1,0 +1,77 @@
+import numpy as np
+import pydicom
+import pytest
+
+from leafwise.errors import Refusal
+from leafwise.formats.rt_image import read_image
+from leafwise.formats.rt_image_writer import write_image
+from leafwise.frames import collimator_axes
+from leafwise.mlcs import KNOWN_MLCS
+from leafwise.types import Image
+
+PIXELS = np.random.default_rng(0).uniform(-0.1, 2, (21, 31))
+
+
+def written(tmp_path, **changes):
+    steps_mm = np.array([[0, -0.5], [0.5, 0]])
+    write_image(
+        Image(PIXELS, np.array([-7.5, 5]), steps_mm, 1500, "CU", 3, 100.0, 6.0, 0.0, 30.0),
+        path := tmp_path / "image.dcm",
+    )
+    dataset = pydicom.dcmread(path)
+    dataset.update(changes)
+    dataset.save_as(path)
+    return path
+
+
+def test_pixels_are_rescaled_and_projected_to_the_isocentre(tmp_path):
+    image = read_image(written(tmp_path))
+    assert image.pixels == pytest.approx(PIXELS, abs=1e-4)
+    assert (image.first_pixel_mm.tolist(), image.steps_mm.tolist()) == ([-7.5, 5], [[0, -0.5], [0.5, 0]])
+    assert (image.unit, image.beam_number, image.mu, image.energy_mv, image.gantry_deg, image.collimator_deg) == (
+        "CU",
+        3,
+        100,
+        6,
+        0,
+        30,
+    )
+
+
+@pytest.mark.parametrize(
+    ("changes", "first_pixel_mm"),
+    [
+        ({"RTImagePosition": None}, [-7.5, 5]),
+        ({"XRayImageReceptorTranslation": [3, -1.5, -500]}, [-5.5, 4]),
+        ({"XRayImageReceptorAngle": 90}, [-5, -7.5]),
+    ],
+)
+def test_the_panels_place_is_honoured(tmp_path, changes, first_pixel_mm):
+    assert read_image(written(tmp_path, **changes)).first_pixel_mm == pytest.approx(first_pixel_mm)
+
+
+def test_at_collimator_90_bank_a_points_at_the_gantry():
+    assert collimator_axes(KNOWN_MLCS["hd120"], 90) == pytest.approx(np.array([[0, 1], [-1, 0]]))
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"ImageType": ["DERIVED", "SECONDARY", "PORTAL", "CALCULATED_DOSE"]}, "not a measured portal image"),
+        ({"NumberOfFrames": 12}, "cine"),
+        ({"RTImageSID": None}, "no scale"),
+        ({"Rows": 60000}, "limits"),
+        ({"ImagePlanePixelSpacing": [0, 0]}, "wide at the isocentre"),
+        ({"PixelData": bytes(2 * PIXELS.size)}, "blank"),
+    ],
+)
+def test_an_unusable_image_is_refused(tmp_path, changes, cause):
+    with pytest.raises(Refusal, match=rf"image\.dcm: .*{cause}"):
+        read_image(written(tmp_path, **changes))
+
+
+def test_a_truncated_image_is_refused(tmp_path):
+    path = written(tmp_path)
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(Refusal, match="truncated"):
+        read_image(path)
