@@ -72,7 +72,7 @@ def _picture_figure(picture: Picture, result: CheckResult, mlc: Mlc) -> Figure:
     planned_mu, difference_mu = picture.planned_mu, picture.delivered_mu - picture.planned_mu
     lit = np.fmax(planned_mu, picture.delivered_mu) >= 0.1 * planned_mu.max()
     x_mm, y_mm = (
-        centres[lit.any(axis=axis)][[0, -1]] + [-12, 12]
+        centres[lit.any(axis=axis)][[0, -1]] + [-22, 22]
         for axis, centres in enumerate((picture.along_mm, picture.across_mm))
     )
     figure = Figure((10, np.clip(2.6 * np.ptp(y_mm) / np.ptp(x_mm), 1.6, 5) + 0.8), layout="constrained")

@@ -1,0 +1,17 @@
+"""Each leaf's mean error by pylinac's picket fence, as JSON. Run by measured_images.py, with pylinac's Python."""
+
+import json
+import sys
+from collections import defaultdict
+from statistics import mean
+
+from pylinac.picketfence import MLC, PicketFence
+
+fence = PicketFence(sys.argv[1], mlc={"hd120": MLC.HD_MILLENNIUM, "millennium": MLC.MILLENNIUM}[sys.argv[2]])
+fence.analyze(separate_leaves=True, nominal_gap_mm=1)
+offsets_mm = defaultdict(list)
+for each in fence.mlc_meas:
+    left_mm, right_mm = each.error
+    offsets_mm[int(each.leaf_num), "A"].append(right_mm)
+    offsets_mm[int(each.leaf_num), "B"].append(-left_mm)
+print(json.dumps([{"leaf": leaf, "bank": bank, "offset_mm": mean(values)} for (leaf, bank), values in offsets_mm.items()]))
