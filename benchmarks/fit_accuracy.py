@@ -1,4 +1,4 @@
-"""The fit's error on simulated images of the real VMAT plans, with every leaf up to 5 mm off."""
+"""The fit's error on simulated images of the real VMAT plans, with every leaf up to 5 mm off, and its verdict with none."""
 
 import numpy as np
 import pandas as pd
@@ -6,6 +6,7 @@ from machines import NOMINAL_GAP_AND_TRANSMISSION, images_of, random_panel, real
 
 from leafwise.check.calibration import calibrate
 from leafwise.check.images import image_evidence
+from leafwise.check.leaves import check
 from leafwise.exposure import moments, visibility
 from leafwise.leaf_errors.fit.views import make_view
 from leafwise.mlcs import KNOWN_MLCS
@@ -55,6 +56,9 @@ def main() -> None:
                 tables.append(pd.DataFrame({"case": case, "mlc": mlc, "error_mm": error_mm, "sigma_mm": sigma_mm}))
                 if findings := evidence.disagreements + evidence.gaps:
                     print(" ", plan.geometry_hash, case, findings, flush=True)
+            healthy = images_of(plan, random_panel(mlc, rng, **OFF_NOMINAL), rng)
+            result = check(image_evidence(plan, healthy, [], cases["off nominal, calibrated"][1]))
+            print(" ", plan.geometry_hash, "without faults:", result.verdict, result.reasons, flush=True)
     leaves = pd.concat(tables).eval("covered = error_mm <= 2 * sigma_mm")
     summary = (
         pd.concat([leaves, leaves.assign(mlc="all")])

@@ -14,6 +14,7 @@ import pandas as pd
 from machines import DATA
 
 FAULTS = [(30, "A"), (30, "B"), (35, "B")]  # -0.5, +0.5 and +0.5 mm in the images with known errors
+PICKETS = {"hd120-known-errors": "6", "millennium-known-errors": "6", "hd120-static": "10"}
 CASES = [
     ("hd120-known-errors", "plan.dcm"),
     ("hd120-known-errors", "plan-with-errors.dcm"),
@@ -52,11 +53,11 @@ def main() -> None:
         rows[name, plan, "fit"] = leafwise(folder, plan)
         if options.cnn:
             rows[name, plan, "cnn"] = leafwise(folder, plan, "--method", "cnn", "--machine", f"demo-{mlc}")
-        if options.pylinac and plan == "plan.dcm" and (folder / "epid.dcm").exists():
+        if options.pylinac and plan == "plan.dcm" and name in PICKETS:
             script = Path(__file__).with_name("pylinac_picket_fence.py")
-            errors = pd.DataFrame(output_of(options.pylinac, script, folder / "epid.dcm", mlc)).set_index(
-                ["leaf", "bank"]
-            )["offset_mm"]
+            errors = pd.DataFrame(
+                output_of(options.pylinac, script, folder / "epid.dcm", mlc, PICKETS[name])
+            ).set_index(["leaf", "bank"])["offset_mm"]
             errors -= errors.groupby("bank").transform("median")
             rows[name, plan, "pylinac"] = {f"{leaf} {bank}": errors[leaf, bank] for leaf, bank in FAULTS} | {
                 "largest other": errors.drop(FAULTS).abs().max()

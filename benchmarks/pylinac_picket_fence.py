@@ -8,10 +8,12 @@ from statistics import mean
 from pylinac.picketfence import MLC, PicketFence
 
 fence = PicketFence(sys.argv[1], mlc={"hd120": MLC.HD_MILLENNIUM, "millennium": MLC.MILLENNIUM}[sys.argv[2]])
-fence.analyze(separate_leaves=True, nominal_gap_mm=1)
+fence.analyze(separate_leaves=True, nominal_gap_mm=1, orientation="Up-Down", num_pickets=int(sys.argv[3]))
 offsets_mm = defaultdict(list)
 for each in fence.mlc_meas:
     left_mm, right_mm = each.error
     offsets_mm[int(each.leaf_num), "A"].append(right_mm)
     offsets_mm[int(each.leaf_num), "B"].append(-left_mm)
-print(json.dumps([{"leaf": leaf, "bank": bank, "offset_mm": mean(values)} for (leaf, bank), values in offsets_mm.items()]))
+print(
+    json.dumps([{"leaf": leaf, "bank": bank, "offset_mm": mean(values)} for (leaf, bank), values in offsets_mm.items()])
+)

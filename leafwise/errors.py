@@ -1,5 +1,8 @@
 """The one exception that users are meant to see."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class Refusal(Exception):
     """Input that Leafwise will not work on. The message is one line, and names the cause."""
@@ -7,6 +10,17 @@ class Refusal(Exception):
     def __init__(self, message: str) -> None:
         # File and beam names are the user's text, and may hold line breaks or terminal escapes.
         super().__init__(printable(message))
+
+
+@contextmanager
+def refusing_bad_stores() -> Iterator[None]:
+    """A store that cannot be reached is bad input too. Its errors are known by module, to spare the imports."""
+    try:
+        yield
+    except Exception as error:
+        if not type(error).__module__.startswith(("mlflow.", "sqlalchemy.")):
+            raise
+        raise Refusal(f"the MLflow store cannot be used: {' '.join(str(error).split())[:300]}") from error
 
 
 def printable(text: str) -> str:

@@ -89,6 +89,7 @@ class Beam:
     gantry_deg: Array  # (points,)
     collimator_deg: Array  # (points,)
     couch_deg: Array  # (points,)
+    long_turns: tuple[int, ...] = ()  # segments in which the gantry goes the long way round
     name: str = ""
     energy_mv: float | None = None
     fluence_mode: str = ""  # 'FFF', 'SRS', or empty for the standard one
@@ -108,6 +109,13 @@ class Beam:
     def weight_mu(self) -> float:
         """The beam's weight in a sum. A beam without a meterset counts as 1 MU."""
         return 1.0 if self.mu is None else self.mu
+
+    @property
+    def gantry_path_deg(self) -> Array:
+        """The gantry angle without jumps at 360°."""
+        turns_deg = np.diff(np.unwrap(self.gantry_deg, period=360))
+        turns_deg[list(self.long_turns)] -= 360 * np.sign(turns_deg[list(self.long_turns)])
+        return self.gantry_deg[0] + np.cumsum(np.r_[0, turns_deg])
 
     @property
     def energy(self) -> str:

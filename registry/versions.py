@@ -9,7 +9,7 @@ from mlflow.exceptions import MlflowException
 
 from leafwise.errors import Refusal
 from leafwise.registry.gate import Decision
-from leafwise.registry.names import CHALLENGER, CHAMPION, model_name
+from leafwise.registry.names import CHALLENGER, CHAMPION, KINDS, model_name
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,8 @@ def versions(kind: str | None = None, machine: str | None = None) -> list[Versio
     """Leafwise's versions in the store, by name and then number."""
     client, found = MlflowClient(), []
     for model in client.search_registered_models(max_results=1000):
-        if "machine" in model.tags and kind in (None, model.tags["kind"]) and machine in (None, model.tags["machine"]):
+        ours = model.tags.get("kind") in KINDS and "machine" in model.tags
+        if ours and kind in (None, model.tags["kind"]) and machine in (None, model.tags["machine"]):
             found += [
                 Version.of(each, model.aliases) for each in client.search_model_versions(f"name = '{model.name}'")
             ]

@@ -5,7 +5,7 @@ import inspect
 import sys
 from importlib import import_module
 
-from leafwise.errors import Refusal
+from leafwise.errors import Refusal, refusing_bad_stores
 from leafwise.steps.launch import ENTRY_POINTS, launch
 
 
@@ -17,7 +17,8 @@ def main(arguments: list[str]) -> int:
         parser.add_argument(f"--{parameter.name}", default=parameter.default)
     parameters = vars(parser.parse_args(arguments))
     try:
-        launch(parameters.pop("entry_point"), parameters)
+        with refusing_bad_stores():
+            launch(parameters.pop("entry_point"), parameters)
     except Refusal as refusal:
         print(f"leafwise: {refusal}", file=sys.stderr)
         return 2

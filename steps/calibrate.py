@@ -29,6 +29,10 @@ def entry(folder: str, machine: str) -> tuple[Version, Calibration]:
     """Energies and distances that the folder lacks keep the constants that they had."""
     require_machine_name(machine)
     views = _views(Path(folder))
+    if len(named := {view.image.machine for view in views} - {""}) > 1:
+        raise Refusal(f"{folder}: its images are from several machines: {', '.join(sorted(named))}")
+    if named - {machine}:
+        log.warning("the images name the machine %r, and are being used for %r", named.pop(), machine)
     mlc = views[0].beam.mlc
     earlier, _ = champion_calibration(machine, mlc)
     learnt = calibrate(views)

@@ -13,7 +13,7 @@ from leafwise.steps import external_validation, train_baselines, train_cnn
 from leafwise.steps.datasets import Dataset
 from leafwise.steps.folds import cross_validate
 from leafwise.steps.networks import Trainer
-from leafwise.steps.runs import LATEST, StepRun, run_once, say
+from leafwise.steps.runs import LATEST, StepRun, code_version, run_once, say
 
 PAGE = "study.html"
 
@@ -60,8 +60,9 @@ def run(dataset: Dataset) -> StepRun:
         )
         (folder / PAGE).write_text(study_page(study), encoding="utf-8")
 
+    settings = profile.comparison.model_dump() | {"page_version": code_version(".report")}
     inputs = [baselines, externals["paper"], externals["default"]]
-    done = run_once("compare", dataset.machine, profile.comparison.model_dump(), inputs, work, profile=profile.name)
+    done = run_once("compare", dataset.machine, settings, inputs, work, profile=profile.name)
     say(f"  the study's page: {done.folder / PAGE}")
     return done
 

@@ -51,7 +51,7 @@ def run(model: StepRun, cohorts: Cohorts | None = None, leaves: str = "auto") ->
         "pairs": pairs.tolist(),
         "stress_deliveries": profile.stress_deliveries,
     }
-    origin = "synthetic" if all(name.startswith("synthetic") for name in cohorts) else "real"
+    origin = "synthetic" if all(plan.simulated for plan in plans) or min(cohorts).startswith("synthetic") else "real"
     tags = {"network": model.tags["network"], "profile": profile.name, "plans": origin}
     return run_once("external_validation", model.machine, settings, [model], work, model.tags["network"], **tags)
 

@@ -11,7 +11,6 @@ from leafwise.formats.rt_image import read_image
 from leafwise.formats.rt_plan import read_plan
 from leafwise.profiles import Profile, load_profile
 from leafwise.profiles.estimate import estimate
-from leafwise.registry.names import CHALLENGER
 from leafwise.report.check import check_page
 from leafwise.simulation.demo import write_demo
 from leafwise.steps import compare, external_validation, generate, promote, register, train_cnn, tune
@@ -72,6 +71,6 @@ def _to_champion(source: Source, profile: Profile) -> Dataset:
     model = train_cnn.run(trainer, tune.run(trainer))
     external_validation.run(model)
     version = register.run(model)
-    if CHALLENGER in version.aliases or "decision" not in version.tags:  # a rollback is not undone
+    if "decision" not in version.tags:  # running again undoes no rejection and no rollback
         promote.run(version, profile.accuracy_floor)
     return dataset

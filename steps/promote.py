@@ -37,12 +37,10 @@ def entry(run_id: str = LATEST, machine: str = "auto", accuracy_floor: str = "au
 
 
 def run(version: Version, accuracy_floor: float | None) -> Decision:
-    """Judges the version by its latest external validation, which is run first if there is none."""
     model = StepRun.of(version.run_id)
     floor = Dataset.of(model).profile.accuracy_floor if accuracy_floor is None else accuracy_floor
     with step_run("promote", model.machine):
-        done = finished_runs("external_validation", **came_from(model))
-        external = done[0] if done else external_validation.run(model)
+        external = _external_validation(model)
         champion = with_alias(LEAF_CNN, model.machine, CHAMPION)
         evidence = _evidence(model, external, champion)
         decision = decide(evidence, floor)
@@ -56,6 +54,13 @@ def run(version: Version, accuracy_floor: float | None) -> Decision:
     standing = "the champion" if decision.promoted else "not promoted"
     say(f"[{model.machine}] promote: {version} is {standing}: {decision.reason}")
     return decision
+
+
+def _external_validation(model: StepRun) -> StepRun:
+    """The latest that scored all the dataset's leaves, on real plans if any did. If there is none, it is run."""
+    pairs, done = set(Dataset.of(model).pairs), finished_runs("external_validation", **came_from(model))
+    whole = [each for each in done if pairs <= set(each.json("pairs.json"))]
+    return min(whole, key=lambda each: each.tags["plans"] != "real") if whole else external_validation.run(model)
 
 
 def _evidence(model: StepRun, external: StepRun, champion: Version | None) -> Evidence:

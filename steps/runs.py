@@ -153,11 +153,11 @@ def log_params(values: dict[str, Any]) -> None:
 
 
 @cache
-def code_version() -> str:
-    """A hash of the source and library versions that results depend on. Plots and the CLI are left out."""
+def code_version(*more_packages: str) -> str:
+    """A hash of the source and library versions that results depend on."""
     digest = hashlib.sha256()
-    for package in _COMPUTING_PACKAGES:
-        for path in sorted(Path(import_module(f"leafwise{package}").__path__[0]).glob("*.py")):
+    for package in _COMPUTING_PACKAGES + more_packages:
+        for path in sorted(Path(import_module(f"leafwise{package}").__path__[0]).glob("*.*")):
             digest.update(path.read_text(encoding="utf-8").encode())
     libraries = {f"{each.name}=={each.version}".lower() for each in distributions()}
     digest.update(repr(sorted(name for name in libraries if name.startswith(_COMPUTING_LIBRARIES))).encode())

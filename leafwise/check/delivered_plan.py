@@ -20,7 +20,7 @@ from leafwise.exposure import Exposure, exposure, track_at
 from leafwise.fluence import ALONG_EDGES_MM, across_edges_mm, fluence
 from leafwise.frames import angle_between_deg
 from leafwise.mlcs import describe_mlc
-from leafwise.types import Beam, Plan
+from leafwise.types import Array, Beam, Plan
 
 _RECORDED_SIGMA_MM = 0.005  # positions are written to a hundredth of a millimetre
 
@@ -58,6 +58,7 @@ def delivered_plan_evidence(plan: Plan, deliveries: list[Plan], beam_numbers: li
         covariance_mm2=np.eye(positions.offset_mm.size) * _RECORDED_SIGMA_MM**2,
         unexplained=np.zeros(positions.offset_mm.shape, dtype=bool),
         in_field_mm=positions.peak_in_field_mm,
+        by_beam={},
         positions=positions,
         disagreements=disagreements,
         gaps=gaps,
@@ -86,8 +87,7 @@ def _disagreements(planned: Beam, delivered: Beam) -> Iterator[str]:
     fractions, _ = common_moments(planned, delivered)
     for axis in ("gantry", "collimator", "couch"):
         wanted_deg, angles_deg = (
-            track_at(beam, np.unwrap(getattr(beam, f"{axis}_deg"), period=360)[:, None], fractions)
-            for beam in (planned, delivered)
+            track_at(beam, _path_deg(beam, axis)[:, None], fractions) for beam in (planned, delivered)
         )
         if (error_deg := angle_between_deg(angles_deg, wanted_deg).max()) > ANGLE_TOLERANCE_DEG:
             yield f"the {axis} was up to {error_deg:.1f}° off"
@@ -97,3 +97,7 @@ def _disagreements(planned: Beam, delivered: Beam) -> Iterator[str]:
     )
     if (error_mm := np.abs(jaws_mm - wanted_mm).max().round(3)) > JAW_TOLERANCE_MM:
         yield f"a jaw was up to {error_mm:.1f} mm off"
+
+
+def _path_deg(beam: Beam, axis: str) -> Array:
+    return beam.gantry_path_deg if axis == "gantry" else np.unwrap(getattr(beam, f"{axis}_deg"), period=360)

@@ -36,6 +36,7 @@ class Evidence:
     covariance_mm2: Array  # of the flattened offsets
     unexplained: Array  # leaves where a constant offset does not account for the delivery
     in_field_mm: Array  # the error of each leaf where the jaws show it, however briefly
+    by_beam: dict[int, tuple[Array, Array]]  # offsets and sigmas from each of several images alone
     positions: PositionErrors | None  # where the delivery records them
     disagreements: list[str]  # with the plan; each one fails the check
     gaps: list[str]  # in the evidence; each one bars a pass
@@ -52,7 +53,11 @@ def mu_disagreement(planned_mu: float | None, delivered_mu: float | None) -> lis
 
 
 def unchecked_beams(asked: Plan, delivered: Container[int]) -> list[str]:
-    missing = [f"beam {beam.number} is not in the delivery" for beam in asked.beams if beam.number not in delivered]
+    missing = [
+        f"beam {beam.number} is not in the delivery"
+        for beam in asked.beams
+        if beam.number not in delivered and beam.weight_mu
+    ]
     return missing + [f"beam {number} has no MLC and was not checked" for number in asked.skipped_beams]
 
 

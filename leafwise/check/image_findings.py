@@ -16,6 +16,8 @@ MAX_PANEL_SHIFT_MM = 2.0  # from where the constants put it
 MAX_JAW_EDGE_MM = 2.5  # radiation edges of healthy jaws read up to 1.6 mm off
 MAX_OFF_PANEL_SHARE = 0.01  # of the fluence
 _MISFIT_OF_PEAK, _MISFIT_OF_MU = 0.04, 0.01  # summed; the second covers leakage, which rules a picket fence
+MAX_UNEVENNESS = 0.15
+_STRAY_OF_PEAK, _STRAY_OF_MU = 0.08, 0.03  # summed: scatter and leakage
 _MISFIT_SCALE_MM = 1.2
 _MEASURED_OUTPUT_SIGMA = 0.012  # above this, the output is more assumed than measured
 
@@ -41,7 +43,7 @@ def unexplained_pairs(fitted: ImageFit) -> tuple[Array, list[str]]:
 def disagreements(fitted: ImageFit) -> Iterator[str]:
     image, beam = fitted.view.image, fitted.view.beam
     yield from mu_disagreement(beam.mu, image.mu)
-    if _output_is_off(fitted) and (fitted.constants.calibrated or image.mu is None):
+    if _output_is_off(fitted) and _output_speaks_for_mu(fitted):
         yield f"the image shows {_apparent_output(fitted):.1%} of the planned MU"
     if image.energy_mv and beam.energy_mv and abs(image.energy_mv - beam.energy_mv) > 0.25:
         yield f"the energy was {image.energy_mv:g} MV, not {beam.energy_mv:g} MV"
@@ -66,12 +68,19 @@ def gaps(fitted: ImageFit) -> Iterator[str]:
     if view.beam.mu is None:
         yield "the plan gives no MU, so they were not checked"
     elif _output_is_off(fitted):
-        if not fitted.constants.calibrated and image.mu is not None:
+        if not _output_speaks_for_mu(fitted):
             yield f"the image shows {_apparent_output(fitted):.1%} of the nominal output; if so always, calibrate"
     elif fitted.scale == "unscaled":
         yield "the image has no absolute scale (CU), so the output was not checked"
     elif image.mu is None and fitted.output_sigma > _MEASURED_OUTPUT_SIGMA:
         yield "the image states no MU, and this beam cannot tell them from the leaf gap"
+    stray_mu = view.stray_signal / fitted.output_per_mu
+    if stray_mu > _STRAY_OF_PEAK * fitted.modelled_mu.max() + _STRAY_OF_MU * view.beam.weight_mu:
+        yield f"{stray_mu:.0f} MU reached the panel well outside the planned field, as through a stray leaf"
+    if (unevenness := _unevenness(fitted)) > MAX_UNEVENNESS:
+        yield f"the beam varies by {unevenness:.0%} across the field, as with a wedge or the wrong fluence mode"
+    if (transmission := fitted.unknowns["transmission"].max()) > 2 * fitted.constants.transmission + 0.01:
+        yield f"the leaves seem to transmit {transmission:.1%}"
     if view.share_off_panel > MAX_OFF_PANEL_SHARE:
         yield f"{view.share_off_panel:.0%} of the fluence misses the panel"
     if (
@@ -82,8 +91,20 @@ def gaps(fitted: ImageFit) -> Iterator[str]:
         yield "the image's scale does not agree with its stated distance"
 
 
+def _unevenness(fitted: ImageFit) -> float:
+    """Of the beam profile over the field. An unflattened beam falls off the axis, and so does leakage."""
+    planned_mu, beam = fitted.view.planned_mu, fitted.view.beam
+    may_fall = beam.fluence_mode or planned_mu.max() < 0.15 * beam.weight_mu
+    return float(np.ptp(fitted.log_profile[2 if may_fall else 0 :].sum(axis=0)[planned_mu > 0.2 * planned_mu.max()]))
+
+
 def _apparent_output(fitted: ImageFit) -> float:
     return fitted.output * fitted.output_per_mu / (fitted.constants.output_per_mu or fitted.output_per_mu)
+
+
+def _output_speaks_for_mu(fitted: ImageFit) -> bool:
+    """Uncalibrated, an odd output may be the panel's own: if the header has the MU, or the scale is quite another."""
+    return fitted.constants.calibrated or (fitted.view.image.mu is None and fitted.scale == "nominal")
 
 
 def _output_is_off(fitted: ImageFit) -> bool:

@@ -52,6 +52,7 @@ def image_evidence(plan: Plan, images: list[Image], beam_numbers: list[int], cal
         covariance_mm2=fit.covariance_mm2,
         unexplained=unexplained,
         in_field_mm=np.abs(clear_mm),
+        by_beam={each.view.beam.number: _alone(each) for each in fit.images if len(views) > 1},
         positions=None,
         disagreements=disagreements,
         gaps=gaps,
@@ -77,6 +78,11 @@ def _views(plan: Plan, asked: Plan, images: list[Image]) -> list[View]:
             f"the images show beam {', '.join(str(beam.number) for beam in matched)}, which was not asked for"
         )
     return [make_view(matched[beam], beam) for beam in asked.beams if beam in matched]
+
+
+def _alone(fitted: ImageFit) -> tuple[Array, Array]:
+    counted = exposure([fitted.view.beam], [fitted.view.panel_mm]).counted
+    return np.where(counted & (fitted.own_sigma_mm <= MAX_SIGMA_MM), fitted.own_offset_mm, np.nan), fitted.own_sigma_mm
 
 
 def _is_foreign(fitted: ImageFit, widely_unexplained: bool, disagreements: list[str]) -> bool:

@@ -39,6 +39,11 @@ def check(
         ["no offset explains its row of the image", "the image barely depends on it"],
         "",
     ).astype(object)
+    for number, (own_mm, own_sigma_mm) in evidence.by_beam.items():
+        # One beam says less than all, and there are many such readings, so each must stand clear of its noise.
+        past = (np.abs(own_mm) > np.maximum(tolerance_mm, 2.5 * own_sigma_mm)) & (statuses != "out")
+        statuses[past] = np.where(np.abs(own_mm) > 4 * own_sigma_mm, "out", "doubtful")[past]
+        notes[past] = [f"{each:+.1f} mm in beam {number} alone" for each in own_mm[past]]
     if evidence.positions:
         figures |= {name: getattr(evidence.positions, name) for name in _FIGURE_NAMES}
         for name, past in reversed(evidence.positions.past_limits(tolerance_mm).items()):

@@ -51,7 +51,7 @@ def gantry_error_deg(image: Image, beam: Beam) -> float:
     """From the nearest angle that the beam passes through, since a header gives one moment of an arc."""
     if image.gantry_deg is None:
         return 0.0
-    path_deg = np.unwrap(beam.gantry_deg, period=360)
+    path_deg = beam.gantry_path_deg
     return max(
         float(angle_between_deg(image.gantry_deg, (path_deg.min() + path_deg.max()) / 2) - np.ptp(path_deg) / 2), 0
     )

@@ -7,7 +7,7 @@ from contextlib import redirect_stdout
 from typing import NoReturn
 
 from leafwise.cli import calibrate, check, inspect, models, run
-from leafwise.errors import Refusal
+from leafwise.errors import Refusal, refusing_bad_stores
 
 _COMMANDS = {"run": run, "inspect": inspect, "check": check, "calibrate": calibrate, "models": models}
 
@@ -26,7 +26,7 @@ def main(arguments: list[str] | None = None) -> int:
         command.add_argument("--json", action="store_true", help="print one JSON object")
     try:
         options = parser.parse_args(arguments)
-        with redirect_stdout(sys.stderr):  # progress is not part of the result
+        with refusing_bad_stores(), redirect_stdout(sys.stderr):  # progress is not part of the result
             output = _COMMANDS[options.command].execute(options)
     except Refusal as refusal:
         print(f"leafwise: {refusal}", file=sys.stderr)

@@ -154,6 +154,14 @@ def _positions_mm(tracks: dict[str, Array], device: str, pairs: int) -> tuple[Ar
     return negative, positive
 
 
+def _long_turns(item: Dataset, gantry_deg: Array) -> tuple[int, ...]:
+    """An arc with a fixed aperture may have only its two ends, and then the stated direction decides."""
+    if len(gantry_deg) != 2:
+        return ()
+    stated = {"CW": 1, "CC": -1}.get(item.ControlPointSequence[0].get("GantryRotationDirection"), 0)
+    return (0,) if stated * np.diff(np.unwrap(gantry_deg, period=360))[0] < 0 else ()
+
+
 def _beam(item: Dataset, mlc: Mlc, mu: float | None) -> Beam:
     tracks = _tracks(item)
     weights = tracks["CumulativeMetersetWeight"][:, 0]
@@ -192,6 +200,7 @@ def _beam(item: Dataset, mlc: Mlc, mu: float | None) -> Beam:
         gantry_deg=angle_deg("GantryAngle"),
         collimator_deg=angle_deg("BeamLimitingDeviceAngle"),
         couch_deg=angle_deg("PatientSupportAngle"),
+        long_turns=_long_turns(item, angle_deg("GantryAngle")),
         name=str(item.get("BeamName") or ""),
         energy_mv=first("NominalBeamEnergy"),
         fluence_mode=str(modes[0].get("FluenceModeID") or "NON_STANDARD") if modes else "",

@@ -96,7 +96,7 @@ def _beam(beam: Beam, machine: str) -> Dataset:
 
 
 def _control_points(beam: Beam, tracks: dict[str, Array]) -> list[Dataset]:
-    turns = np.sign((np.diff(beam.gantry_deg, append=beam.gantry_deg[-1]) + 180) % 360 - 180)
+    turns = np.sign(np.r_[np.diff(beam.gantry_path_deg).round(6), 0])
     moving = {name: track for name, track in tracks.items() if np.ptp(track, axis=0).any()}
     points = []
     for index, fraction in enumerate(beam.fraction):

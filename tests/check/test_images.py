@@ -83,6 +83,33 @@ def test_a_whole_bank_does_not_vanish_into_the_leaf_gap_or_the_panel_shift(banks
     assert [bank.offset_mm for bank in result.banks] == pytest.approx(banks_mm, abs=0.15)
 
 
+@pytest.mark.parametrize("true_mm", [offsets(HD120, a30=1.6), np.tile([1.5, -1.5], (60, 1))], ids=["leaf", "carriage"])
+def test_a_fault_in_one_arc_is_not_averaged_away_by_the_other(true_mm):
+    result = checked(images_of(ARCS.with_beams([with_offsets(ARCS, true_mm).beams[0], ARCS.beams[1]])), ARCS)
+    assert result.verdict != "pass"
+    assert "mm in beam 1 alone" in result.leaves[2 * 29].note
+
+
+def test_a_pair_that_opens_far_from_the_field_bars_a_pass():
+    def square(stray_mm):
+        half_mm = np.where(abs(np.arange(60) - 29.5) < 8, 20.0, 0.0)
+        return Plan(
+            (beam([-half_mm] * 2, [half_mm + stray_mm * (np.arange(60) == 51)] * 2, (-80, 80), (-80, 80), HD120),)
+        )
+
+    assert "well outside the planned field" in " ".join(checked(images_of(square(40)), square(0)).reasons)
+    assert "well outside the planned field" not in " ".join(checked(images_of(square(0)), square(0)).reasons)
+
+
+def test_a_wedged_beam_bars_a_pass(good):
+    result = checked([replace(good, pixels=good.pixels * np.exp(np.linspace(-0.4, 0.4, 400)))])
+    assert "as with a wedge" in " ".join(result.reasons)
+
+
+def test_a_panel_on_another_scale_is_inconclusive_until_calibrated(good):
+    assert checked([replace(good, pixels=100 * good.pixels, mu=None)]).verdict == "inconclusive"
+
+
 def test_wrong_mu_are_not_absorbed_by_the_output(good):
     high = replace(good, pixels=1.08 * good.pixels)
     assert checked([replace(high, mu=None)]).verdict == "fail"
@@ -229,7 +256,7 @@ def test_the_known_faults_of_a_measured_picket_fence_are_the_largest(folder):
 def test_measured_images_without_faults_have_no_leaf_out(folder, beams):
     result = measured(folder)
     assert (result.basis, result.beams, out(result)) == ("measured", beams, [])
-    assert result.verdict != "fail"
+    assert all("doubtful" in reason or "not in the delivery" in reason for reason in result.reasons)
 
 
 @needs_data

@@ -68,6 +68,12 @@ def test_a_file_without_preamble_reads_the_same(path):
     assert read_plan(path).geometry_hash == window_plan().geometry_hash
 
 
+def test_an_arc_of_two_control_points_goes_the_stated_way_round(path):
+    arc = replace(window_plan().beams[0], gantry_deg=np.array([181.0, 179.0]), long_turns=(0,))
+    write_plan(window_plan().with_beams([arc]), path)
+    assert read_plan(path).beams[0].gantry_path_deg.tolist() == [181, 539]
+
+
 def test_setup_beams_are_left_out(path):
     edit(path, lambda dataset: setattr(dataset.BeamSequence[0], "TreatmentDeliveryType", "SETUP"))
     assert [each.number for each in read_plan(path).beams] == [2]

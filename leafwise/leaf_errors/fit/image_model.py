@@ -50,7 +50,7 @@ class ImageModel:
         self.unknowns = unknowns_of(view, constants, scale, images, len(self._boundaries_mm), self._widths_mm)
 
         x, y = np.meshgrid(along_mm / 100, across_mm / 100)
-        self._profile_terms = np.array([np.hypot(np.hypot(x, y), 0.2) - 0.2, x**2 + y**2, x, y])
+        self.profile_terms = np.array([np.hypot(np.hypot(x, y), 0.2) - 0.2, x**2 + y**2, x, y])
         orders = np.divmod(np.arange(BACKGROUND_ORDERS**2), BACKGROUND_ORDERS)
         self._backgrounds = [
             np.cos(np.outer(order, np.linspace(0, np.pi, size))) for order, size in zip(orders, x.shape, strict=True)
@@ -122,8 +122,8 @@ class ImageModel:
         jacobian.add_products(place["stripes_mu"], field_rows[None], np.eye(len(x_mm)))
         jacobian.add_products(place["background_mu"], *self._backgrounds)
         modelled += (self._backgrounds[0].T * now["background_mu"]) @ self._backgrounds[1]
-        jacobian.add_images(place["profile"], self._profile_terms * modelled)
-        profile = np.exp(np.tensordot(now["profile"], self._profile_terms, 1))
+        jacobian.add_images(place["profile"], self.profile_terms * modelled)
+        profile = np.exp(np.tensordot(now["profile"], self.profile_terms, 1))
         return Linearised(
             measured=self.view.signal(*now["turn_and_zoom"]) / (self.output_per_mu * profile),
             modelled=modelled,

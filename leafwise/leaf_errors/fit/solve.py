@@ -45,6 +45,9 @@ class ImageFit:
     output_sigma: float
     measured_mu: Array
     modelled_mu: Array
+    log_profile: Array  # its cone, bowl and two tilts, each as an image
+    own_offset_mm: Array  # (pairs, 2) by this image alone, so that one beam's fault is not averaged away
+    own_sigma_mm: Array
     primary_mu: Array  # the measured image less all but the beam through the openings
     as_planned_mu: Callable[[], Array]  # what this detector would have seen with no offsets
 
@@ -82,7 +85,7 @@ def fit_images(views: list[View], constants: list[Constants]) -> Fit:
         with_slack = False
         for count in range(_MAX_STEPS):
             smoothing_mm = _SMOOTHINGS_MM[count] if count < len(_SMOOTHINGS_MM) else 0.0
-            hessian, gradient, states = problem.linearise(values, smoothing_mm, with_slack, threads)
+            hessian, gradient, terms = problem.linearise(values, smoothing_mm, with_slack, threads)
             step = problem.step(values, hessian, gradient, hold_geometry=smoothing_mm > 0)
             # A step matters if it would change the fit by more than the noise does.
             negligible = _SETTLED_CHI2_PER_LEAF * np.sum(np.diag(hessian)[:leaves] > 1) + 1
@@ -99,8 +102,8 @@ def fit_images(views: list[View], constants: list[Constants]) -> Fit:
 
     covariance = np.linalg.inv(hessian)
     images = [
-        _image_fit(model, state, values[own], covariance[np.ix_(own, own)])
-        for model, state, own in zip(models, states, problem.places, strict=True)
+        _image_fit(model, term.state, values[own], covariance[np.ix_(own, own)], *problem.alone(values, term))
+        for model, term, own in zip(models, terms, problem.places, strict=True)
     ]
     gap_sigma_mm = max(each.leaf_gap_sigma_mm for each in constants)
     # What is left of the last step is doubt too.
@@ -113,6 +116,16 @@ def fit_images(views: list[View], constants: list[Constants]) -> Fit:
             leaf_moves_mm = _UNSCALED_DOUBT * with_output[:leaves] / np.sqrt(with_output[blur] @ OUTPUT_OF_BLUR)
             covariance_mm2 += np.outer(leaf_moves_mm, leaf_moves_mm)
     return Fit(values[:leaves].reshape(-1, 2), covariance_mm2, images)
+
+
+@dataclass(frozen=True, eq=False)
+class _Term:
+    """One image's part in the normal equations."""
+
+    state: Linearised
+    places: Array
+    hessian: Array
+    gradient: Array
 
 
 class _Problem:
@@ -137,8 +150,8 @@ class _Problem:
 
     def linearise(
         self, values: Array, smoothing_mm: float, with_slack: bool, threads: Executor
-    ) -> tuple[Array, Array, list[Linearised]]:
-        """The Hessian and gradient, and each image's state."""
+    ) -> tuple[Array, Array, list["_Term"]]:
+        """The Hessian and gradient, and each image's part in them."""
 
         def one(model: ImageModel, own: Array) -> tuple[Linearised, float, Array, Array]:
             state = model.linearise(values[: self.leaves].reshape(-1, 2), values[own], with_slack)
@@ -150,15 +163,22 @@ class _Problem:
                 *state.jacobian.normal_equations(residual, valid, smoothing),
             )
 
-        hessian, gradient, states = self._precision.copy(), self._precision @ (self.mean - values), []
+        hessian, gradient, terms = self._precision.copy(), self._precision @ (self.mean - values), []
         for own, (state, noise_mu, gram, pull) in zip(
             self.places, threads.map(one, self._models, self.places), strict=True
         ):
             places = np.r_[: self.leaves, own]
             hessian[np.ix_(places, places)] += gram / noise_mu**2
             gradient[places] += pull / noise_mu**2
-            states.append(state)
-        return hessian, gradient, states
+            terms.append(_Term(state, places, gram / noise_mu**2, pull / noise_mu**2))
+        return hessian, gradient, terms
+
+    def alone(self, values: Array, term: _Term) -> tuple[Array, Array]:
+        """Offsets and sigmas from one image, by one step from the common solution."""
+        precision = self._precision[np.ix_(term.places, term.places)]
+        rows = np.linalg.solve(term.hessian + precision, np.eye(len(precision), self.leaves)).T
+        step_mm = rows @ (term.gradient + precision @ (self.mean - values)[term.places])
+        return (values[: self.leaves] + step_mm).reshape(-1, 2), np.sqrt(np.diag(rows)).reshape(-1, 2)
 
     def step(self, values: Array, hessian: Array, gradient: Array, hold_geometry: bool) -> Array:
         """Whatever would pass a limit stops there, and the rest is solved again around it."""
@@ -199,7 +219,9 @@ def _noise_mu(residual: Array, view: View) -> float:
     return float(np.sqrt(4 * np.pi * np.prod(_NOISE_SCALE_MM) * np.mean(smoothed**2)) + 1e-4 * view.planned_mu.max())
 
 
-def _image_fit(model: ImageModel, state: Linearised, values: Array, covariance: Array) -> ImageFit:
+def _image_fit(
+    model: ImageModel, state: Linearised, values: Array, covariance: Array, own_offset_mm: Array, own_sigma_mm: Array
+) -> ImageFit:
     unknowns = {name: values[places] for name, places in model.unknowns.places.items()}
     blur = model.unknowns.places["blur_weights"]
     return ImageFit(
@@ -212,6 +234,9 @@ def _image_fit(model: ImageModel, state: Linearised, values: Array, covariance: 
         output_sigma=float(np.sqrt(OUTPUT_OF_BLUR @ covariance[np.ix_(blur, blur)] @ OUTPUT_OF_BLUR)),
         measured_mu=state.measured,
         modelled_mu=state.modelled,
+        log_profile=model.profile_terms * unknowns["profile"][:, None, None],
+        own_offset_mm=own_offset_mm,
+        own_sigma_mm=np.hypot(own_sigma_mm, model.constants.leaf_gap_sigma_mm / 2),
         primary_mu=(state.primary() + (state.measured - state.modelled) * model.view.on_panel)
         / values[blur][CORE].sum(),
         as_planned_mu=lambda: model.linearise(np.zeros((model.view.beam.mlc.pair_count, 2)), values).modelled,

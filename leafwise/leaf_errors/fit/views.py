@@ -29,6 +29,7 @@ class View:
     on_panel: Array
     planned_mu: Array  # the beam's plain fluence on the same pixels
     inverted: bool
+    stray_signal: float  # the most on the rest of the panel, above the dark level
 
     def signal(self, turn_rad: float = 0.0, along_zoom: float = 0.0, across_zoom: float = 0.0) -> Array:
         """In the image's unit, rising with dose, after undoing a small error of angle and of scale."""
@@ -88,9 +89,11 @@ def make_view(image: Image, beam: Beam) -> View:
     along_mm, across_mm, inverted = columns_mm[columns], rows_mm[rows], likeness(image, beam) < 0
     pixels = image.pixels.max() - image.pixels if inverted else image.pixels
     corners_mm = np.array([[x, y] for x in along_mm[[0, -1]] for y in across_mm[[0, -1]]]) @ axes
-    image = replace(image, pixels=spline_filter(_debanded(replace(image, pixels=pixels), corners_mm)))
+    image = replace(image, pixels=_debanded(replace(image, pixels=pixels), corners_mm))
+    stray = _stray_signal(image, axes, along_mm, across_mm)
+    image = replace(image, pixels=spline_filter(image.pixels))
     on_panel = _on_panel(image, _grid_places(image, axes, along_mm, across_mm))
-    return View(beam, image, axes, along_mm, across_mm, on_panel, planned_mu[rows][:, columns], inverted)
+    return View(beam, image, axes, along_mm, across_mm, on_panel, planned_mu[rows][:, columns], inverted, stray)
 
 
 def _axes(image: Image, beam: Beam) -> Array:
@@ -125,6 +128,16 @@ def _grid_places(image: Image, axes: Array, along_mm: Array, across_mm: Array) -
 
 def _on_panel(image: Image, places: Array) -> Array:
     return ((places >= 1) & (places <= np.reshape(image.pixels.shape, (2, 1, 1)) - 2)).all(axis=0)
+
+
+def _stray_signal(image: Image, axes: Array, along_mm: Array, across_mm: Array) -> float:
+    image = binned(image, 2.1)
+    positions_mm = (np.moveaxis(np.indices(image.pixels.shape), 0, -1) @ image.steps_mm + image.first_pixel_mm) @ axes.T
+    outside = ((positions_mm < [along_mm[0], across_mm[0]]) | (positions_mm > [along_mm[-1], across_mm[-1]])).any(
+        axis=-1
+    )
+    smoothed = gaussian_filter(image.pixels, 0.7)[outside & _on_panel(image, np.indices(outside.shape))]
+    return float(smoothed.max() - np.quantile(smoothed, 0.1)) if len(smoothed) else 0.0
 
 
 def _debanded(image: Image, corners_mm: Array) -> Array:
