@@ -4,6 +4,7 @@ import warnings
 from dataclasses import dataclass
 from importlib.metadata import version as installed_version
 from pathlib import Path
+from typing import Any
 
 import mlflow
 import numpy as np
@@ -61,7 +62,7 @@ def log_leaf_cnn(network_path: Path, network: str, machine: str, mlc: Mlc, plan_
 def open_leaf_cnn(version: Version) -> Packaged:
     try:
         folder = Path(mlflow.artifacts.download_artifacts(version.source))
-        metadata = Model.load(folder).metadata
+        metadata = Model.load(folder).metadata or {}
     except (MlflowException, OSError) as error:
         raise Refusal(f"the files of {version} are missing; was the store moved?") from error
     if metadata["format"] > FORMAT:
@@ -71,8 +72,8 @@ def open_leaf_cnn(version: Version) -> Packaged:
 
 def _signature(network: str) -> ModelSignature:
     single, double = np.dtype(np.float32), np.dtype(float)
-    inputs = [TensorSpec(single, (-1, *shape), name) for name, shape in _INPUT_SHAPES[network].items()]
-    outputs = [TensorSpec(double, (-1, 2), name) for name in ("offset_mm", "sigma_mm", "confidence")]
+    inputs: list[Any] = [TensorSpec(single, (-1, *shape), name) for name, shape in _INPUT_SHAPES[network].items()]
+    outputs: list[Any] = [TensorSpec(double, (-1, 2), name) for name in ("offset_mm", "sigma_mm", "confidence")]
     outputs.append(TensorSpec(single, (-1, BEYOND + 1), "probabilities"))
     detector = ParamSchema([ParamSpec(name, "double", 0.0) for name in ("blur_mm", "noise_mu")])
-    return ModelSignature(Schema(inputs), Schema(outputs), detector if network == "default" else None)
+    return ModelSignature(Schema(inputs), Schema(outputs), *([detector] if network == "default" else []))

@@ -24,7 +24,7 @@ class Version:
     @classmethod
     def of(cls, stored: ModelVersion, aliases: dict[str, str]) -> "Version":
         own = tuple(sorted(alias for alias, number in aliases.items() if int(number) == int(stored.version)))
-        return cls(stored.name, int(stored.version), stored.run_id, stored.source, own, stored.tags)
+        return cls(stored.name, int(stored.version), str(stored.run_id), str(stored.source), own, stored.tags)
 
     def __str__(self) -> str:
         return f"{self.name} version {self.number}"

@@ -92,4 +92,5 @@ class Dataset:
 
 
 def log_dataset(name: str, digest: str, run_id: str, context: str) -> None:
-    mlflow.log_input(MetaDataset(CodeDatasetSource({"run_id": run_id}), name=name, digest=digest), context)
+    source = CodeDatasetSource({"run_id": run_id})
+    mlflow.log_input(MetaDataset(source, name=name, digest=digest), context)  # type: ignore[abstract]

@@ -20,7 +20,7 @@ from leafwise.profiles import Profile, load_profile, parse_profile
 from leafwise.registry.names import require_machine_name
 from leafwise.simulation.cohorts import synthetic_cohort
 from leafwise.steps.datasets import Cohorts, Dataset, log_dataset
-from leafwise.steps.runs import run_once, say, write_json
+from leafwise.steps.runs import active_run_id, run_once, say, write_json
 from leafwise.types import Mlc, Plan
 
 SYNTHETIC = "synthetic"
@@ -130,7 +130,7 @@ def run(source: Source, profile: Profile) -> Dataset:
         save_cohorts(external, folder / "external.npz")
         write_json(folder / "profile.json", profile.model_dump())
         mlflow.set_tag("digest", digest := grid.digest())
-        log_dataset(f"{source.machine} grid", digest, mlflow.active_run().info.run_id, "generated")
+        log_dataset(f"{source.machine} grid", digest, active_run_id(), "generated")
         counts = {f"{split}_samples": count for split, count in grid.table["split"].value_counts().items()}
         mlflow.log_metrics(
             {"plans": len(grid.plans), "samples": len(grid.table), "exposed_samples": grid.counted.sum(), **counts}

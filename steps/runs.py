@@ -103,10 +103,10 @@ def came_from(run: StepRun) -> dict[str, str]:
 @contextmanager
 def step_run(step: str, machine: str, title: str = "") -> Iterator[str]:
     """The top-level run if it was started for this step, or else a nested one. Yields its id."""
-    with nullcontext(mlflow.active_run()) if _started_for(step) else mlflow.start_run(nested=True) as run:
+    with nullcontext() if _started_for(step) else mlflow.start_run(nested=True):
         name = " ".join(filter(None, [step, title, f"({machine})"]))
         mlflow.set_tags({"step": step, "machine": machine, "mlflow.runName": name})
-        yield run.info.run_id
+        yield active_run_id()
 
 
 def run_once(
@@ -146,9 +146,15 @@ def run_once(
     return StepRun.of(run_id)
 
 
+def active_run_id() -> str:
+    if (active := mlflow.active_run()) is None:
+        raise RuntimeError("no step is running")
+    return str(active.info.run_id)
+
+
 def log_params(values: dict[str, Any]) -> None:
     """`mlflow run` has logged the entry point's own parameters, and logging a key twice raises."""
-    logged = mlflow.get_run(mlflow.active_run().info.run_id).data.params
+    logged = mlflow.get_run(active_run_id()).data.params
     mlflow.log_params({name: value for name, value in values.items() if name not in logged})
 
 

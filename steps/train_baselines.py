@@ -33,7 +33,7 @@ def run(dataset: Dataset) -> StepRun:
         return run_once("baseline", dataset.machine, options | common, [validation], work, name, model=name)
 
     def work(folder: Path) -> None:
-        chosen = {BEST_MATCH: ({}, candidate(BEST_MATCH, {}))}
+        chosen: dict[str, tuple[dict[str, Any], StepRun]] = {BEST_MATCH: ({}, candidate(BEST_MATCH, {}))}
         for name, baseline in profile.baselines.items():
             tried = [(options, candidate(name, options)) for options in _grid(baseline)]
             chosen[name] = max(tried, key=_validation_accuracy)
@@ -41,9 +41,9 @@ def run(dataset: Dataset) -> StepRun:
             folder / "chosen.json",
             {name: {"options": options, "run_id": best.id} for name, (options, best) in chosen.items()},
         )
-        for name, (_, best) in chosen.items():
+        for model, (_, best) in chosen.items():
             mlflow.log_metrics(
-                {f"{name}_{figure}": best.metrics[figure] for figure in ("train_accuracy", "test_accuracy")}
+                {f"{model}_{figure}": best.metrics[figure] for figure in ("train_accuracy", "test_accuracy")}
             )
 
     settings = {name: baseline.model_dump() for name, baseline in profile.baselines.items()} | common

@@ -22,7 +22,7 @@ def run(trainer: Trainer) -> StepRun:
     dataset, network = trainer.dataset, trainer.network
     search = getattr(dataset.profile.tuning, network)
     trainer = trainer.reduced(**search.model_dump(exclude_none=True))
-    trials = []
+    trials: list[Hyperparameters] = []
 
     def validation_loss(hyperparameters: Hyperparameters) -> float:
         def work(folder: Path) -> None:

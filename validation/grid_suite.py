@@ -74,7 +74,7 @@ def _plans(samples: pd.DataFrame, split_unit: str, external_hashes: list[str]) -
         splits_of_patient=samples.groupby("patient")["split"].transform("nunique"),
         external=samples["plan"].isin(external_hashes),
     ).drop_duplicates("plan")
-    expectations = {
+    expectations: dict[str, gxe.Expectation] = {
         "no plan is also in an external cohort": gxe.ExpectColumnValuesToBeInSet(column="external", value_set=[False])
     }
     if split_unit == "patient":  # the paper's split by sample shares every plan, by design

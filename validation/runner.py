@@ -1,5 +1,6 @@
 """Running expectations on tables, and stopping when they fail."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import great_expectations as gx
@@ -14,7 +15,7 @@ from leafwise.errors import Refusal
 class Suite:
     name: str
     table: pd.DataFrame
-    expectations: dict[str, Expectation]  # by what each one claims, in words
+    expectations: Mapping[str, Expectation]  # by what each one claims, in words
 
 
 def run_suites(suites: list[Suite]) -> pd.DataFrame:
@@ -26,7 +27,9 @@ def run_suites(suites: list[Suite]) -> pd.DataFrame:
     for suite in suites:
         # An empty table meets every expectation about its values.
         not_empty = {f"there are {suite.name}": gx.expectations.ExpectTableRowCountToBeBetween(min_value=1)}
-        claims = [each.copy(update={"description": claim}) for claim, each in (not_empty | suite.expectations).items()]
+        claims = [
+            each.copy(update={"description": claim}) for claim, each in {**not_empty, **suite.expectations}.items()
+        ]
         definition = source.add_dataframe_asset(suite.name).add_batch_definition_whole_dataframe("all")
         batch = definition.get_batch({"dataframe": suite.table})
         for outcome in batch.validate(gx.ExpectationSuite(suite.name, expectations=claims)).results:
@@ -36,9 +39,7 @@ def run_suites(suites: list[Suite]) -> pd.DataFrame:
                 if "unexpected_count" in found
                 else found.get("observed_value")
             )
-            rows.append(
-                (suite.name, outcome.expectation_config.description, bool(outcome.success), str(observed)[:200])
-            )
+            rows.append((suite.name, outcome.expectation.description, bool(outcome.success), str(observed)[:200]))
     return pd.DataFrame(rows, columns=["suite", "expectation", "passed", "observed"])
 
 

@@ -107,7 +107,7 @@ def _with_network(
 
 def _pairs(mlc: Mlc, offset_mm: Array, covariance_mm2: Array) -> list[PairResult]:
     results, mixes = [], np.array([[1, 1], [0.5, -0.5]])
-    for pair in np.flatnonzero(~np.isnan(offset_mm).any(axis=1)):
+    for pair in np.flatnonzero(~np.isnan(offset_mm).any(axis=1)).tolist():
         own = slice(2 * pair, 2 * pair + 2)
         sigmas_mm = np.sqrt(np.diag(mixes @ covariance_mm2[own, own] @ mixes.T))
         figures = np.column_stack([mixes @ offset_mm[pair], sigmas_mm]).ravel()

@@ -34,7 +34,8 @@ def save_simulated(path: Path, **values: Any) -> None:
 
 def item_of(**values: Any) -> Dataset:
     item = Dataset()
-    item.update(values)
+    for keyword, value in values.items():
+        setattr(item, keyword, value)
     return item
 
 

@@ -26,7 +26,7 @@ def match_maps(templates: Array, profiles: Array, blur_mm: float = 0.0, noise_mu
     window = slice(max(lit[0] - _MARGIN_PIXELS, 0), lit[-1] + 1 + _MARGIN_PIXELS)
     scale_mu = templates.max()
     templates, profiles = templates[:, window] / scale_mu, profiles[:, window] / scale_mu
-    channels = [
+    channels: list[Array | float] = [
         *_match(templates, profiles),
         # Slopes ignore smooth errors, such as scatter, that levels mistake for a wider gap.
         *_match(np.gradient(templates, axis=1), np.gradient(profiles, axis=1)),

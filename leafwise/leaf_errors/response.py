@@ -101,7 +101,7 @@ class PlanResponse:
 
     @cached_property
     def _lit_strips(self) -> Array:
-        return self._footprints.any(axis=0)
+        return self._footprints.max(axis=0) > 0
 
     @cached_property
     def _pair_means(self) -> Array:

@@ -125,7 +125,7 @@ def _curves(study: Study) -> Iterator[Section]:
 
 
 def _folds(study: Study) -> Section:
-    rows = [
+    rows: list[list[Any]] = [
         [
             NAMES[name],
             _percent(each["test_accuracy"].mean()),
@@ -208,7 +208,8 @@ def _tests(study: Study) -> Section:
 
 
 def _deviations(study: Study) -> Iterator[Section]:
-    sizes, spreads = [], []
+    sizes: list[list[Any]] = []
+    spreads: list[list[Any]] = []
     for name in _NETWORKS:
         for row in study.models[name].deviations.to_dict("records"):
             label, wrong = f"{NAMES[name]}, bank {row['bank']}", row["misclassified"]

@@ -92,7 +92,7 @@ class ImageModel:
 
         def render(profiles: Array) -> Array:
             lit, used = (np.flatnonzero(np.abs(profiles).max(axis=axis) > 1e-9) for axis in (1, 0))
-            return np.tensordot(few_rows[:, lit], profiles[lit][:, used] @ few_columns[:, used], [(0, 1), (0, 1)])
+            return np.tensordot(few_rows[:, lit], profiles[lit][:, used] @ few_columns[:, used], ((0, 1), (0, 1)))
 
         # A shift along is built from the leaves' own changes: any difference would pass for evidence between them.
         sliding = np.zeros(bands.open_mu.shape)
@@ -111,7 +111,7 @@ class ImageModel:
 
         along = render(sliding + jaw_changes[0] + jaw_changes[1])
         moved_rows = weights[:, None, None] * (self._row_blurs(spans_mm + 0.01) - rows) / 0.01
-        across = np.tensordot(moved_rows, spread_mu, [(0, 1), (0, 1)])
+        across = np.tensordot(moved_rows, spread_mu, ((0, 1), (0, 1)))
         x_mm, y_mm = self.view.along_mm, self.view.across_mm[:, None]
         jacobian.add_images(place["shift_mm"], [along, across])
         jacobian.add_images(place["turn_and_zoom"], [x_mm * across - y_mm * along, x_mm * along, y_mm * across])

@@ -84,8 +84,8 @@ def make_view(image: Image, beam: Beam) -> View:
     if not planned_mu.any():
         raise Refusal(f"beam {beam.number} never opens, so its image shows no leaves")
     rows_mm, columns_mm = across_edges_mm(beam.mlc)[1:] - 0.5, ALONG_EDGES_MM[1:] - 0.5
-    rows = _window(rows_mm, planned_mu.any(axis=1), beam.jaws_across_mm)
-    columns = _window(columns_mm, planned_mu.any(axis=0), beam.jaws_along_mm)
+    rows = _window(rows_mm, planned_mu.max(axis=1) > 0, beam.jaws_across_mm)
+    columns = _window(columns_mm, planned_mu.max(axis=0) > 0, beam.jaws_along_mm)
     along_mm, across_mm, inverted = columns_mm[columns], rows_mm[rows], likeness(image, beam) < 0
     pixels = image.pixels.max() - image.pixels if inverted else image.pixels
     corners_mm = np.array([[x, y] for x in along_mm[[0, -1]] for y in across_mm[[0, -1]]]) @ axes
