@@ -1,4 +1,4 @@
-"""The fit's error on simulated images of the real VMAT plans, with every leaf up to 5 mm off, and its verdict with none."""
+"""The fit on simulated images of the real VMAT plans: with every leaf up to 5 mm off, and with none."""
 
 import numpy as np
 import pandas as pd
