@@ -180,3 +180,34 @@ class Image:
     machine: str = ""
     simulated: bool = False
     source: str = field(default="", repr=False)  # the file, for messages; never stored
+
+
+@dataclass(frozen=True, eq=False)
+class Delivery:
+    """One beam as a linac logged it. Arrays have a row per sample; leaves travel along X."""
+
+    interval_s: float
+    beam_on: Array
+    expected_mm: Array  # (samples, pairs, 2) the tips of A and B, where the linac wanted them
+    actual_mm: Array
+    jaws_along_mm: Array  # (samples, 2)
+    jaws_across_mm: Array
+    gantry_deg: Array
+    collimator_deg: Array
+    # Each kind of log has only some of these.
+    couch_deg: Array | None = None
+    control_point: Array | None = None  # fractional, from 0 at the beam's start
+    mu: Array | None = None  # cumulative
+    dose_fraction: Array | None = None  # cumulative, 0 to 1
+    segment: Array | None = None  # the control point last passed
+    leaf_ends_corrected: bool = True  # or else positions are the leaves' own, not their rounded ends' shadows
+    beam_number: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Log:
+    kind: str  # 'dynalog' or 'trajectory-log'
+    version: str
+    samples: int
+    deliveries: tuple[Delivery, ...]  # the beams that delivered any dose
+    source: str = field(default="", repr=False)  # the file, for messages; never stored

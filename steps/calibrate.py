@@ -68,7 +68,7 @@ def _views(folder: Path) -> list[View]:
             continue
         if isinstance(found, Plan):
             plans[f"{found.geometry_hash} {[beam.mu for beam in found.beams]}"] = found
-        else:
+        elif isinstance(found, Image):
             images.append(found)
     if not plans or not images:
         raise Refusal(f"{folder}: calibration needs RT Images and the RT Plans that they show")

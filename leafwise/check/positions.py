@@ -33,6 +33,9 @@ def common_moments(planned: Beam, delivered: Beam) -> tuple[Array, Array]:
     """Beam-on meterset fractions and their shares. Segments' ends, where errors peak, are added with no share."""
     points = np.unique(np.r_[planned.fraction, delivered.fraction].round(7))
     fractions, shares = moments(points)
+    if planned.fraction is delivered.fraction:
+        ends = points[1:] - 1e-7 - _INSTANT
+        return np.r_[fractions, ends], np.r_[shares, np.zeros(len(ends))]
     # A fraction written with fewer digits shifts a step; at the end of a step that would look like an error.
     lasting = np.diff(points) > 1e-4
     ends = np.r_[points[:-1][lasting] + 1e-7 + _INSTANT, points[1:][lasting] - 1e-7 - _INSTANT]

@@ -10,7 +10,7 @@ from leafwise.cli.output import Output, table
 from leafwise.cli.store import require_store
 from leafwise.errors import Refusal, printable
 from leafwise.mlcs import describe_mlc
-from leafwise.types import Image, Mlc, Plan
+from leafwise.types import Image, Log, Mlc, Plan
 
 if TYPE_CHECKING:
     from leafwise.check.evidence import Evidence
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("plan", type=Path, help="the RT Plan")
     parser.add_argument(
-        "deliveries", type=Path, nargs="+", metavar="delivery", help="RT Images, or an RT Plan as delivered"
+        "deliveries", type=Path, nargs="+", metavar="delivery", help="RT Images, logs, or an RT Plan as delivered"
     )
     parser.add_argument("--machine", help="whose models to use; by default the machine that the plan names")
     parser.add_argument("--method", choices=["fit", "cnn"], default="fit", help="default: %(default)s")
@@ -63,15 +63,18 @@ def _evidence(plan: Plan, options: Namespace) -> tuple["Evidence", list[str]]:
     """And the registered versions that it rests on."""
     from leafwise.check.delivered_plan import delivered_plan_evidence
     from leafwise.check.images import image_evidence
+    from leafwise.check.logs import log_evidence
     from leafwise.formats.deliveries import read_any
     from leafwise.registry.calibrations import champion_calibration
 
     deliveries = [read_any(path) for path in options.deliveries]
     images = [each for each in deliveries if isinstance(each, Image)]
+    if len(set(map(type, deliveries))) > 1:
+        raise Refusal("images, logs and delivered plans are different evidence; check them one kind at a time")
+    if logs := {each.source: each for each in deliveries if isinstance(each, Log)}:  # a DynaLog's halves are one
+        return log_evidence(plan, list(logs.values()), options.beam), []
     if not images:
         return delivered_plan_evidence(plan, [each for each in deliveries if isinstance(each, Plan)], options.beam), []
-    if len(images) < len(deliveries):
-        raise Refusal("images and delivered plans are different evidence; check them one kind at a time")
     # A plan may be delivered on a matched linac, whose panel is its own.
     machine = options.machine or (plan.machine if all(each.machine in ("", plan.machine) for each in images) else "")
     calibration, version = champion_calibration(machine, plan.mlc) if machine else ({}, None)
@@ -103,11 +106,16 @@ def _champion(machine: str, mlc: Mlc) -> "Packaged":
 
 def _text(result: CheckResult, models: list[str], uncalibrated: tuple[str, ...]) -> str:
     pairs = {(pair.layer, pair.leaf): [f"{pair.gap_mm:+.2f}", f"{pair.shift_mm:+.2f}"] for pair in result.pairs}
-    rows = []
+    rows, recorded = [], any(leaf.rms_mm is not None for leaf in result.leaves)
+    headers = ["leaf", "A (mm)", "", "B (mm)", "", "gap", "shift", *recorded * ["RMS A / B", "95% A / B"], ""]
     for a, b in zip(result.leaves[::2], result.leaves[1::2], strict=True):
         if (a.status, b.status) != ("unseen", "unseen"):
             notes = "; ".join(f"{leaf.bank}: {leaf.note}" for leaf in (a, b) if leaf.note)
             both = pairs.get((a.layer, a.leaf), ["", ""])
+            if recorded:
+                both = both + [
+                    " / ".join(_size(getattr(leaf, name)) for leaf in (a, b)) for name in ("rms_mm", "p95_mm")
+                ]
             rows.append([f"{a.layer or ''} {a.leaf}".strip(), _offset(a), a.status, _offset(b), b.status, *both, notes])
     beams = f"beam{'s' * (len(result.beams) > 1)} {', '.join(map(str, result.beams))}"
     lines = [
@@ -121,10 +129,12 @@ def _text(result: CheckResult, models: list[str], uncalibrated: tuple[str, ...])
         f"Verdict: {result.verdict}",
         *(f"  {reason}" for reason in result.reasons),
     ]
-    return "\n".join(
-        [table(["leaf", "A (mm)", "", "B (mm)", "", "gap", "shift", ""], rows), "", *map(printable, lines)]
-    )
+    return "\n".join([table(headers, rows), "", *map(printable, lines)])
 
 
 def _offset(each: LeafResult | BankResult) -> str:
     return "" if each.offset_mm is None else f"{each.offset_mm:+.2f} ± {each.sigma_mm:.2f}"
+
+
+def _size(value_mm: float | None) -> str:
+    return "-" if value_mm is None else f"{value_mm:.2f}"

@@ -7,7 +7,7 @@ from pathlib import Path
 from leafwise.cli.output import Output, table
 from leafwise.errors import printable
 from leafwise.mlcs import describe_mlc
-from leafwise.types import Image, Plan
+from leafwise.types import Image, Log, Plan
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -18,6 +18,14 @@ def execute(options: Namespace) -> Output:
     from leafwise.formats.deliveries import read_any
 
     found = read_any(options.file)
+    if isinstance(found, Log):
+        values = {
+            "kind": found.kind,
+            "version": found.version,
+            "samples": found.samples,
+            "beams": len(found.deliveries),
+        }
+        return Output(values, table(list(values), [list(values.values())]))
     return _plan(found) if isinstance(found, Plan) else _image(found)
 
 

@@ -3,12 +3,20 @@
 from pathlib import Path
 
 from leafwise.formats.dicom import OtherModality, modality_of
+from leafwise.formats.dynalog import is_dynalog, read_dynalog
+from leafwise.formats.files import read_bytes
 from leafwise.formats.rt_image import read_image
 from leafwise.formats.rt_plan import read_plan
-from leafwise.types import Image, Plan
+from leafwise.formats.trajectory_log import SIGNATURE, read_trajectory_log
+from leafwise.types import Image, Log, Plan
 
 
-def read_any(path: Path) -> Plan | Image:
+def read_any(path: Path) -> Plan | Image | Log:
+    start = read_bytes(path, 16)
+    if start.startswith(SIGNATURE):
+        return read_trajectory_log(path)
+    if is_dynalog(start):
+        return read_dynalog(path)
     modality = modality_of(path)
     if modality not in ("RTPLAN", "RTIMAGE"):
         raise OtherModality(f"{path}: a DICOM {modality} file, not an RT Plan or an RT Image")

@@ -13,9 +13,9 @@ from pydicom.filereader import read_partial
 from pydicom.tag import Tag
 
 from leafwise.errors import Refusal
+from leafwise.formats.files import MAX_FILE_MB
 from leafwise.types import Array
 
-MAX_FILE_MB = 64
 SIMULATED_ID = "SIMULATED"  # the patient ID of every file that the simulation writes
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 

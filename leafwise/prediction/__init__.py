@@ -1,0 +1,1 @@
+"""Relating what a linac logged to what was planned."""

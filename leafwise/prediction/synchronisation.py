@@ -1,0 +1,76 @@
+"""Placing each sample of a log on its plan's control points, by the log's own axes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from leafwise.types import Array, Beam, Delivery
+
+MAX_RESIDUAL_MM = 0.3
+_LEAF_END_RANGE = (5e-5, 1e-4)  # per mm; narrow, so that the term cannot make another plan fit
+
+
+@dataclass(frozen=True, eq=False)
+class Synchronised:
+    beam: Beam
+    delivery: Delivery
+    place: Array  # each sample's fractional control point
+    actual_mm: Array  # (samples, pairs, 2) as a plan would state them
+    residual_mm: float  # mean distance of the log's expected positions from the plan's, over leaves in use
+
+    def planned(self, track: Array) -> Array:
+        """A track of the beam at each sample."""
+        return _at(track, self.place)
+
+
+def synchronise(delivery: Delivery, beam: Beam) -> Synchronised | None:
+    """None if the log cannot be of this beam at all."""
+    if delivery.actual_mm.shape[1] != beam.mlc.pair_count or (place := _place(delivery, beam)) is None:
+        return None
+    tips_mm = np.stack([beam.bank_a_mm, beam.bank_b_mm], axis=-1)
+    planned_mm, expected_mm = _at(tips_mm, place)[delivery.beam_on], delivery.expected_mm[delivery.beam_on]
+    # A rounded end's shadow falls short of the leaf by k u², with k a constant of the linac.
+    inward, k = np.array([1, -1]), 0.0
+    if not delivery.leaf_ends_corrected:
+        k = np.sum(inward * (expected_mm - planned_mm) * expected_mm**2) / (np.sum(expected_mm**4) + 1e-9)
+        k = float(np.clip(k, *_LEAF_END_RANGE))
+    in_use = (tips_mm[..., 0] - tips_mm[..., 1]).max(axis=0) > 0
+    misses_mm = np.abs(expected_mm - inward * k * expected_mm**2 - planned_mm)[:, in_use if in_use.any() else ~in_use]
+    actual_mm = delivery.actual_mm - inward * k * delivery.actual_mm**2
+    return Synchronised(beam, delivery, place, actual_mm, float(misses_mm.mean()))
+
+
+def _place(delivery: Delivery, beam: Beam) -> Array | None:
+    points, path_deg = np.arange(len(beam.fraction)), beam.gantry_path_deg
+    if delivery.control_point is not None:
+        if (
+            len(points) == 2
+            and delivery.mu is not None
+            and beam.mu
+            and np.median(delivery.control_point[delivery.beam_on]) == 0
+        ):
+            return np.maximum.accumulate(delivery.mu / beam.mu).clip(
+                0, 1
+            )  # a static field's axis moves only at its end
+        return (
+            np.maximum.accumulate(delivery.control_point).clip(0, points[-1])
+            if delivery.control_point.max() < points[-1] + 0.5
+            else None
+        )
+    turns = np.sign(np.diff(path_deg))
+    if turns[0] and (turns == turns[0]).all():
+        # In an arc a Clinac's leaves follow the gantry, not the dose.
+        logged_deg = np.unwrap(delivery.gantry_deg, period=360)
+        logged_deg += 360 * np.round((path_deg.mean() - logged_deg.mean()) / 360)
+        return np.maximum.accumulate(np.interp(turns[0] * logged_deg, turns[0] * path_deg, points))
+    if delivery.dose_fraction is None or delivery.segment is None:
+        return None
+    # The dose alone cannot say which side of a step-and-shoot move a sample is on.
+    segment = delivery.segment.clip(0, points[-2])
+    start, end = beam.fraction[segment], beam.fraction[segment + 1]
+    return np.maximum.accumulate(segment + ((delivery.dose_fraction - start) / (end - start + 1e-12)).clip(0, 1))
+
+
+def _at(track: Array, place: Array) -> Array:
+    before = place.astype(int).clip(0, len(track) - 2)
+    return track[before] + (place - before).reshape(-1, *[1] * (track.ndim - 1)) * (track[before + 1] - track[before])
