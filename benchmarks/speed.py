@@ -1,4 +1,4 @@
-"""Time and peak memory of whole processes: `generate` on twenty plans, and `check` on two arcs. Unix only."""
+"""Time and peak memory of whole processes: `generate`, `check`, `learn` and `predict`. Unix only."""
 
 import os
 import subprocess
@@ -53,6 +53,10 @@ def main() -> None:
             for image, path in zip(images_of(largest, random_panel("hd120", rng), rng), images, strict=True):
                 write_image(image, path)
             measure("check, two arcs of the largest real HD120 plan", folder, *[[LEAFWISE, "check", plan, *images]] * 5)
+            logs = DATA / "deliveries" / "clinac-1"
+            measure("learn, two plans", folder, [LEAFWISE, "learn", logs, "--machine", "clinac"])
+            predict = [LEAFWISE, "predict", logs / "prostate" / "plan.dcm", "--machine", "clinac", "--out"]
+            measure("predict, two arcs", folder, *[[*predict, f"{number}.dcm"] for number in range(3)])
 
 
 if __name__ == "__main__":

@@ -131,6 +131,7 @@ class Plan:
     frame_of_reference: str = field(default="", repr=False)  # groups a patient's plans; never stored
     skipped_beams: tuple[int, ...] = ()  # treatment beams without an MLC
     simulated: bool = False  # written by Leafwise's simulation
+    predicted: bool = False  # written by `leafwise predict`
 
     @property
     def mlc(self) -> Mlc:
@@ -201,7 +202,6 @@ class Delivery:
     dose_fraction: Array | None = None  # cumulative, 0 to 1
     segment: Array | None = None  # the control point last passed
     leaf_ends_corrected: bool = True  # or else positions are the leaves' own, not their rounded ends' shadows
-    beam_number: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -211,3 +211,4 @@ class Log:
     samples: int
     deliveries: tuple[Delivery, ...]  # the beams that delivered any dose
     source: str = field(default="", repr=False)  # the file, for messages; never stored
+    simulated: bool = False

@@ -2,6 +2,10 @@
 
 from dataclasses import dataclass
 
+from leafwise.prediction.model import SERVED, TIE_SHARE
+
+_OTHER_MLC = "it is for another MLC than the champion; give the new MLC a machine name of its own"
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -15,9 +19,37 @@ class Evidence:
 
 
 @dataclass(frozen=True)
+class DeliveryEvidence:
+    """Mean absolute errors of moving leaves, on the same held-out data."""
+
+    model: str
+    error_mm: float
+    planned_mm: float
+    champion: tuple[str, float] | None = None  # its model and error
+    same_mlc: bool = True
+
+
+@dataclass(frozen=True)
 class Decision:
     promoted: bool
     reason: str
+
+
+def decide_delivery(evidence: DeliveryEvidence) -> Decision:
+    scored = f"{evidence.model} at {evidence.error_mm:.3f} mm on held-out data"
+    if not evidence.same_mlc:
+        return Decision(False, _OTHER_MLC)
+    if not evidence.error_mm < evidence.planned_mm:
+        return Decision(False, f"{scored} does not beat the plan's {evidence.planned_mm:.3f} mm")
+    against = "there was no champion"
+    if evidence.champion:
+        name, champion_mm = evidence.champion
+        against = f"the champion, {name}, has {champion_mm:.3f} mm"
+        if not evidence.error_mm <= champion_mm:
+            return Decision(False, f"{scored} is worse: {against}")
+        if champion_mm <= (1 + TIE_SHARE) * evidence.error_mm and SERVED.index(name) < SERVED.index(evidence.model):
+            return Decision(False, f"{scored} only ties: {against} and is simpler")
+    return Decision(True, f"{scored} beats the plan's {evidence.planned_mm:.3f} mm, and {against}")
 
 
 def decide(evidence: Evidence, accuracy_floor: float) -> Decision:
@@ -26,7 +58,7 @@ def decide(evidence: Evidence, accuracy_floor: float) -> Decision:
     if not evidence.validation_passed:
         return Decision(False, "its data did not pass validation")
     if not evidence.same_mlc:
-        return Decision(False, "it is for another MLC than the champion; give the new MLC a machine name of its own")
+        return Decision(False, _OTHER_MLC)
     if not evidence.accuracy >= accuracy_floor:
         return Decision(False, f"{scored} is below the floor of {accuracy_floor:.2%}")
     if champion is not None and not evidence.accuracy >= champion:

@@ -4,8 +4,7 @@ import re
 
 from leafwise.errors import Refusal
 
-LEAF_CNN, CALIBRATION = "leaf-cnn", "calibration"
-KINDS = (LEAF_CNN, CALIBRATION)
+LEAF_CNN, DELIVERY, CALIBRATION = KINDS = ("leaf-cnn", "delivery", "calibration")
 CHAMPION, CHALLENGER = "champion", "challenger"
 MAX_MACHINE_NAME = 64
 
@@ -13,6 +12,20 @@ MAX_MACHINE_NAME = 64
 def require_machine_name(machine: str) -> None:
     if not machine.strip() or not machine.isprintable() or len(machine) > MAX_MACHINE_NAME:
         raise Refusal(f"a machine's name must be 1 to {MAX_MACHINE_NAME} printable characters")
+
+
+def training_step(kind: str) -> str:
+    if kind not in (LEAF_CNN, DELIVERY):
+        raise Refusal(
+            f"kind must be {LEAF_CNN} or {DELIVERY}, since a calibration is promoted as it is made; got '{kind}'"
+        )
+    return "train_cnn" if kind == LEAF_CNN else "train_delivery"
+
+
+def require_may_use(simulated: bool, machine: str, data: str) -> None:
+    """What is learnt from simulated data never serves a real machine."""
+    if simulated and not machine.startswith("demo-"):
+        raise Refusal(f"simulated {data} can serve only a machine whose name starts with demo-")
 
 
 def model_name(kind: str, machine: str) -> str:

@@ -15,7 +15,7 @@ from leafwise.leaf_errors.fit.constants import Calibration
 from leafwise.leaf_errors.fit.views import View, make_view
 from leafwise.registry.calibrations import calibration_tags, champion_calibration
 from leafwise.registry.gate import Decision
-from leafwise.registry.names import CALIBRATION, CHAMPION, require_machine_name
+from leafwise.registry.names import CALIBRATION, CHAMPION, require_machine_name, require_may_use
 from leafwise.registry.versions import Version, add_challenger, record_decision, with_alias
 from leafwise.steps.runs import step_run
 from leafwise.types import Image, Plan
@@ -37,8 +37,7 @@ def entry(folder: str, machine: str) -> tuple[Version, Calibration]:
     earlier, _ = champion_calibration(machine, mlc)
     learnt = calibrate(views)
     basis = "simulated" if any(view.image.simulated for view in views) else "measured"
-    if basis == "simulated" and not machine.startswith("demo-"):
-        raise Refusal("simulated images can calibrate only a machine whose name starts with demo-")
+    require_may_use(basis == "simulated", machine, "images")
     with step_run("calibrate", machine) as run_id:
         tags = calibration_tags(earlier | learnt, mlc) | {"data": f"{len(views)} {basis} images"}
         mlflow.log_dict(tags, "calibration/calibration.json")

@@ -58,7 +58,7 @@ def read_source(machine: str, plans: str, external: str, mlc: str) -> Source:
     if mlc not in ("auto", *KNOWN_MLCS):
         raise Refusal(f"mlc must be one of {', '.join(KNOWN_MLCS)}; got '{mlc}'")
     geometry = KNOWN_MLCS.get(mlc)
-    own = [] if plans == SYNTHETIC else read_plan_folder(_folder(plans), geometry)
+    own = [] if plans == SYNTHETIC else read_plan_folder(folder_of(plans), geometry)
     cohorts = {} if external == SYNTHETIC else read_external(external, own[0].mlc if own else geometry)
     given = own or next(iter(cohorts.values()), [])
     if machine == "auto":
@@ -82,7 +82,7 @@ def read_external(folders: str, mlc: Mlc | None) -> Cohorts:
     """One cohort per folder. They are numbered, since a folder's name may be a patient's."""
     cohorts = {}
     for number, folder in enumerate(folders.split(os.pathsep), start=1):
-        cohorts[f"external-{number}"] = plans = read_plan_folder(_folder(folder), mlc)
+        cohorts[f"external-{number}"] = plans = read_plan_folder(folder_of(folder), mlc)
         mlc = plans[0].mlc
     return cohorts
 
@@ -150,7 +150,7 @@ def run(source: Source, profile: Profile) -> Dataset:
     return Dataset(run_once("generate", source.machine, settings, [], work, **tags), profile)
 
 
-def _folder(text: str) -> Path:
+def folder_of(text: str) -> Path:
     if not text.strip():
         raise Refusal("a folder parameter is empty")
     return Path(text).expanduser()

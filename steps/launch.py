@@ -15,6 +15,7 @@ ENTRY_POINTS = (
     "train_baselines",
     "compare",
     "external_validation",
+    "train_delivery",
     "register",
     "promote",
 )

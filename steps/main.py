@@ -12,8 +12,18 @@ from leafwise.formats.rt_plan import read_plan
 from leafwise.profiles import Profile, load_profile
 from leafwise.profiles.estimate import estimate
 from leafwise.report.check import check_page
-from leafwise.simulation.demo import write_demo
-from leafwise.steps import compare, external_validation, generate, promote, register, train_cnn, tune
+from leafwise.simulation.demo import write_demo, write_demo_deliveries
+from leafwise.steps import (
+    compare,
+    external_validation,
+    generate,
+    learn,
+    promote,
+    register,
+    train_cnn,
+    train_delivery,
+    tune,
+)
 from leafwise.steps.datasets import Dataset
 from leafwise.steps.generate import DEMO_MACHINES, SYNTHETIC, Source
 from leafwise.steps.networks import Trainer
@@ -27,14 +37,21 @@ def entry(
     machine: str = "auto",
     plans: str = SYNTHETIC,
     external: str = SYNTHETIC,
+    deliveries: str = "none",
     mlc: str = "auto",
     study: str = "yes",
 ) -> None:
     if study not in ("yes", "no"):
         raise Refusal(f"study must be yes or no; got '{study}'")
     settings = load_profile(profile)
-    demo = (machine, plans, external, mlc) == ("auto", SYNTHETIC, SYNTHETIC, "auto")
-    sources = [generate.read_source(name, plans, external, mlc) for name in (DEMO_MACHINES if demo else [machine])]
+    demo = (machine, plans, external, deliveries, mlc) == ("auto", SYNTHETIC, SYNTHETIC, "none", "auto")
+    paired = [] if deliveries == "none" else train_delivery.read(deliveries)
+    if paired and (plans, external, mlc) == (SYNTHETIC, SYNTHETIC, "auto"):
+        sources = [Source(train_delivery.machine_of(paired, machine), paired[0].beam.mlc, [], {})]
+    else:
+        sources = [generate.read_source(name, plans, external, mlc) for name in (DEMO_MACHINES if demo else [machine])]
+    if paired and paired[0].beam.mlc != sources[0].mlc:
+        raise Refusal("the deliveries are for another MLC than the plans")
     machines = ", ".join(source.machine for source in sources)
     mlflow.set_tags(
         {"machine": machines, "profile": settings.name, "mlflow.runName": f"main {settings.name} ({machines})"}
@@ -44,6 +61,11 @@ def entry(
 
     # Champions come first: the study is much longer, and nothing waits on it.
     datasets = [_to_champion(source, settings) for source in sources]
+    if not paired and sources[-1].machine == DEMO_MACHINES[1] and not sources[-1].plans:
+        write_demo_deliveries(DEMO_FOLDER / "deliveries", sources[-1].machine, sources[-1].mlc)
+        paired = train_delivery.read(str(DEMO_FOLDER / "deliveries"))
+    if paired:
+        learn.run(paired, sources[-1].machine, settings.seed)
     if study == "yes":
         tune.run(Trainer.after_validation(datasets[0], "paper"))
         compare.run(datasets[0])

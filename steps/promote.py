@@ -1,39 +1,38 @@
 """`promote`: put a machine's challenger to the gate, and record what it decides."""
 
-import mlflow
 import numpy as np
 
 from leafwise.errors import Refusal
 from leafwise.formats.plan_archive import load_cohorts
 from leafwise.leaf_errors.scores import answer_cohorts, scores
 from leafwise.registry.gate import Decision, Evidence, decide
-from leafwise.registry.names import CHALLENGER, CHAMPION, LEAF_CNN
+from leafwise.registry.names import CHALLENGER, CHAMPION, LEAF_CNN, training_step
 from leafwise.registry.packaging import open_leaf_cnn
 from leafwise.registry.versions import (
     Version,
     only_machine,
-    record_decision,
     versions,
     with_alias,
 )
-from leafwise.steps import external_validation
+from leafwise.steps import delivery_registry, external_validation
 from leafwise.steps.datasets import Dataset
-from leafwise.steps.runs import LATEST, StepRun, came_from, find_run, finished_runs, say, step_run
+from leafwise.steps.decisions import log_decision
+from leafwise.steps.runs import LATEST, StepRun, came_from, find_run, finished_runs, step_run
 
 
-def entry(run_id: str = LATEST, machine: str = "auto", accuracy_floor: str = "auto") -> Decision:
-    floor = None if accuracy_floor == "auto" else _share(accuracy_floor)
+def entry(kind: str = LEAF_CNN, run_id: str = LATEST, machine: str = "auto", accuracy_floor: str = "auto") -> Decision:
+    step, floor = training_step(kind), None if accuracy_floor == "auto" else _share(accuracy_floor)
     if run_id == LATEST:
-        name = only_machine(LEAF_CNN, None if machine == "auto" else machine)
-        version = with_alias(LEAF_CNN, name, CHALLENGER)
+        name = only_machine(kind, None if machine == "auto" else machine)
+        version = with_alias(kind, name, CHALLENGER)
         if version is None:
             raise Refusal(f"'{name}' has no challenger; train and register one first")
     else:
-        model = find_run("train_cnn", run_id, machine)
-        version = next((each for each in versions(LEAF_CNN, model.machine) if each.run_id == model.id), None)
+        model = find_run(step, run_id, machine)
+        version = next((each for each in versions(kind, model.machine) if each.run_id == model.id), None)
         if version is None or CHAMPION in version.aliases:
-            raise Refusal(f"the network of run {run_id} is {'already the champion' if version else 'not registered'}")
-    return run(version, floor)
+            raise Refusal(f"the model of run {run_id} is {'already the champion' if version else 'not registered'}")
+    return run(version, floor) if kind == LEAF_CNN else delivery_registry.promote(version)
 
 
 def run(version: Version, accuracy_floor: float | None) -> Decision:
@@ -44,16 +43,8 @@ def run(version: Version, accuracy_floor: float | None) -> Decision:
         champion = with_alias(LEAF_CNN, model.machine, CHAMPION)
         evidence = _evidence(model, external, champion)
         decision = decide(evidence, floor)
-        record_decision(version, decision, champion)
-        outcome = "promoted" if decision.promoted else "rejected"
-        mlflow.set_tags(
-            {**external.lineage, "model_version": str(version), "decision": outcome, "reason": decision.reason}
-        )
         figures = {"external_accuracy": evidence.accuracy, "champion_accuracy": evidence.champion_accuracy}
-        mlflow.log_metrics({name: value for name, value in figures.items() if value is not None})
-    standing = "the champion" if decision.promoted else "not promoted"
-    say(f"[{model.machine}] promote: {version} is {standing}: {decision.reason}")
-    return decision
+        return log_decision(version, decision, champion, external, figures)
 
 
 def _external_validation(model: StepRun) -> StepRun:

@@ -3,15 +3,19 @@
 import mlflow
 
 from leafwise.leaf_errors.hyperparameters import require_network
-from leafwise.registry.names import LEAF_CNN
+from leafwise.registry.names import LEAF_CNN, training_step
 from leafwise.registry.packaging import log_leaf_cnn
 from leafwise.registry.versions import Version, add_challenger, versions
+from leafwise.steps import delivery_registry
 from leafwise.steps.datasets import Dataset
 from leafwise.steps.runs import LATEST, StepRun, find_run, say, step_run
 
 
-def entry(network: str = "default", run_id: str = LATEST, machine: str = "auto") -> None:
-    run(find_run("train_cnn", run_id, machine, network=require_network(network)))
+def entry(kind: str = LEAF_CNN, network: str = "default", run_id: str = LATEST, machine: str = "auto") -> None:
+    if training_step(kind) == "train_delivery":
+        delivery_registry.register(find_run("train_delivery", run_id, machine))
+    else:
+        run(find_run("train_cnn", run_id, machine, network=require_network(network)))
 
 
 def run(model: StepRun) -> Version:

@@ -20,7 +20,16 @@ from leafwise.errors import Refusal, printable
 
 LATEST = "latest"
 _LINEAGE = "from."  # the tag from.STEP holds the id of the STEP run that a run is, or came from
-_COMPUTING_PACKAGES = ("", ".fluence", ".formats", ".leaf_errors", ".simulation", ".steps", ".validation")
+_COMPUTING_PACKAGES = (
+    "",
+    ".fluence",
+    ".formats",
+    ".leaf_errors",
+    ".prediction",
+    ".simulation",
+    ".steps",
+    ".validation",
+)
 _COMPUTING_LIBRARIES = ("catboost", "great", "keras", "numpy", "scikit", "scipy", "tensorflow", "xgboost")
 
 

@@ -30,6 +30,8 @@ def delivered_plan_evidence(plan: Plan, deliveries: list[Plan], beam_numbers: li
     ]
 
     basis = "simulated" if any(each.simulated for each in deliveries) else "logged"
+    if any(each.predicted for each in deliveries):
+        basis = "predicted"
     return recorded_evidence(pairs, basis, disagreements, gaps)
 
 

@@ -1,15 +1,15 @@
 """A linac's logs as evidence: which beams they delivered, how much of each, and how."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from leafwise.check.evidence import Evidence, mu_disagreement, select_beams, unchecked_beams
 from leafwise.check.recorded import recorded_evidence
 from leafwise.errors import Refusal
-from leafwise.frames import angle_between_deg
-from leafwise.prediction.synchronisation import MAX_RESIDUAL_MM, Synchronised, synchronise
-from leafwise.types import Array, Beam, Delivery, Log, Plan
+from leafwise.prediction.synchronisation import Synchronised, best_match
+from leafwise.types import Beam, Log, Plan
 
 METERSET_TOLERANCE = 0.01  # a whole DynaLog stops up to 0.3% short of the arc's end
 _DOSE_FLOOR_MU = 0.3  # about one sample's worth
@@ -23,9 +23,9 @@ def log_evidence(plan: Plan, logs: list[Log], beam_numbers: list[int]) -> Eviden
         if not log.deliveries:
             raise Refusal(f"{log.source}: it records no treatment beam")
         for delivery in log.deliveries:
-            found = _match(
-                delivery, sorted(plan.beams, key=lambda beam: (beam not in asked.beams, beam in parts)), log.source
-            )
+            found = best_match(delivery, sorted(plan.beams, key=lambda beam: (beam not in asked.beams, beam in parts)))
+            if found is None:
+                raise Refusal(f"{log.source}: it follows none of the plan's beams; is it a log of another plan?")
             parts.setdefault(found.beam, []).append(found)
     pairs, disagreements, gaps = [], [], unchecked_beams(asked, [beam.number for beam in parts])
     for beam in (each for each in asked.beams if each in parts):
@@ -42,32 +42,16 @@ def log_evidence(plan: Plan, logs: list[Log], beam_numbers: list[int]) -> Eviden
         pairs.append(_as_beams(own, covered))
     if not pairs:
         raise Refusal(f"the logs are of beam {', '.join(str(beam.number) for beam in parts)}, which was not asked for")
-    return recorded_evidence(pairs, "logged", disagreements, gaps)
-
-
-def _match(delivery: Delivery, beams: list[Beam], source: str) -> Synchronised:
-    """By the leaves that the linac expected. Of beams with the same leaves, by gantry angle, then the first."""
-    found = [each for beam in beams if (each := synchronise(delivery, beam)) and each.residual_mm <= MAX_RESIDUAL_MM]
-    if not (found := [each for each in found if _shares(each).sum() > 0]):
-        raise Refusal(f"{source}: it follows none of the plan's beams; is it a log of another plan?")
-    least_mm = min(each.residual_mm for each in found)
-    return min(
-        (each for each in found if each.residual_mm <= least_mm + 0.001),
-        key=lambda each: angle_between_deg(delivery.gantry_deg, each.planned(each.beam.gantry_path_deg)).mean() > 1,
+    return recorded_evidence(
+        pairs, "simulated" if any(log.simulated for log in logs) else "logged", disagreements, gaps
     )
-
-
-def _shares(part: Synchronised) -> Array:
-    """Of the beam's meterset, delivered since the sample before."""
-    fraction, on = part.planned(part.beam.fraction), part.delivery.beam_on
-    return np.diff(fraction, prepend=fraction[0]).clip(0) * (on | np.r_[False, on[:-1]])
 
 
 def _dose_disagreements(parts: list[Synchronised], covered: float) -> list[str]:
     beam, found = parts[0].beam, []
     if beam.mu and all(part.delivery.mu is not None for part in parts):
         found += mu_disagreement(beam.mu, sum(float(np.ptp(np.asarray(part.delivery.mu))) for part in parts))
-    if (dark := covered - sum(_shares(part).sum() for part in parts)) > METERSET_TOLERANCE:
+    if (dark := covered - sum(part.shares.sum() for part in parts)) > METERSET_TOLERANCE:
         found.append(f"the beam was off while {dark:.0%} of it went by")
     for part in parts:
         dose = part.delivery.dose_fraction if part.delivery.mu is None or not beam.mu else part.delivery.mu / beam.mu
@@ -79,14 +63,16 @@ def _dose_disagreements(parts: list[Synchronised], covered: float) -> list[str]:
 
 def _as_beams(parts: list[Synchronised], covered: float) -> tuple[Beam, Beam]:
     """The plan and the delivery, each with a control point at every sample."""
-    beam, dose = parts[0].beam, np.cumsum(np.concatenate([_shares(part) for part in parts]))
+    beam, dose = parts[0].beam, np.cumsum(np.concatenate([part.shares for part in parts]))
     tracks = beam.arrays() | {"gantry_deg": beam.gantry_path_deg}
     tracks |= {name: np.unwrap(tracks[name], period=360) for name in ("collimator_deg", "couch_deg")}
-    at_samples = {name: np.concatenate([part.planned(track) for part in parts]) for name, track in tracks.items()}
+    at_samples: dict[str, Any] = {
+        name: np.concatenate([part.planned(track) for part in parts]) for name, track in tracks.items()
+    }
     planned = replace(
         beam, mu=beam.mu and beam.mu * covered, long_turns=(), **at_samples | {"fraction": dose / dose[-1]}
     )
-    logged = {
+    logged: dict[str, Any] = {
         name: np.concatenate([getattr(part.delivery, name) for part in parts])
         for name in ("jaws_along_mm", "jaws_across_mm", "gantry_deg", "collimator_deg", "couch_deg")
         if all(getattr(part.delivery, name) is not None for part in parts)

@@ -6,10 +6,18 @@ import sys
 from contextlib import redirect_stdout
 from typing import NoReturn
 
-from leafwise.cli import calibrate, check, inspect, models, run
+from leafwise.cli import calibrate, check, inspect, learn, models, predict, run
 from leafwise.errors import Refusal, refusing_bad_stores
 
-_COMMANDS = {"run": run, "inspect": inspect, "check": check, "calibrate": calibrate, "models": models}
+_COMMANDS = {
+    "run": run,
+    "inspect": inspect,
+    "check": check,
+    "calibrate": calibrate,
+    "learn": learn,
+    "predict": predict,
+    "models": models,
+}
 
 
 class _Parser(argparse.ArgumentParser):

@@ -4,7 +4,6 @@ from argparse import ArgumentParser, Namespace
 
 from leafwise.cli.output import Output, table
 from leafwise.cli.store import require_store
-from leafwise.errors import Refusal
 from leafwise.registry.names import KINDS, LEAF_CNN
 
 
@@ -25,11 +24,9 @@ def execute(options: Namespace) -> Output:
     if options.action == "rollback":
         restored = roll_back(kind, machine)
         return Output({"name": restored.name, "champion": restored.number}, f"{restored} is the champion again.")
-    if kind != LEAF_CNN:
-        raise Refusal("a calibration is promoted as it is made; run `leafwise calibrate`")
     from leafwise.steps.launch import launch
 
-    decision = launch("promote", {"machine": machine})
+    decision = launch("promote", {"kind": kind, "machine": machine})
     return Output(
         vars(decision),
         f"{'Promoted' if decision.promoted else 'Not promoted'}: {decision.reason}.",

@@ -10,6 +10,7 @@ _PARAMETERS = {
     "machine": "the treatment machine; by default the one that the plans name",
     "plans": "a folder of the machine's RT Plans; by default synthetic plans",
     "external": "a folder of other plans, on which the model is judged; by default synthetic plans",
+    "deliveries": "a folder of plans with their logs, from which to learn how the machine delivers",
     "mlc": "hd120, millennium, agility or halcyon, for a machine without plans",
     "study": "'no' stops at the champion, without the paper's network, the baselines or the comparison",
 }

@@ -11,6 +11,11 @@ from leafwise.formats.trajectory_log import SIGNATURE, read_trajectory_log
 from leafwise.types import Image, Log, Plan
 
 
+def is_log(path: Path) -> bool:
+    start = read_bytes(path, 16)
+    return start.startswith(SIGNATURE) or is_dynalog(start) or path.suffix.lower() in (".dlg", ".bin")
+
+
 def read_any(path: Path) -> Plan | Image | Log:
     start = read_bytes(path, 16)
     if start.startswith(SIGNATURE):

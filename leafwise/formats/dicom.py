@@ -16,6 +16,7 @@ from leafwise.errors import Refusal
 from leafwise.formats.files import MAX_FILE_MB
 from leafwise.types import Array
 
+PREDICTED_MODEL_NAME = "Leafwise prediction"  # the ManufacturerModelName of a predicted plan
 SIMULATED_ID = "SIMULATED"  # the patient ID of every file that the simulation writes
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 

@@ -5,12 +5,13 @@ from pathlib import Path
 import numpy as np
 
 from leafwise.errors import Refusal
+from leafwise.formats.dicom import SIMULATED_ID
 from leafwise.formats.files import read_bytes
 from leafwise.types import Array, Delivery, Log
 
 _HEADER_LINES, _COMMON_COLUMNS = 6, 14
-_INTERVAL_S = 0.05
-_MM_PER_COUNT = 1.96078 / 100  # from the leaf plane to the isocentre
+INTERVAL_S = 0.05
+MM_PER_COUNT = 1.96078 / 100  # from the leaf plane to the isocentre
 _FULL_DOSE = 25000
 
 
@@ -34,14 +35,14 @@ def read_dynalog(path: Path) -> Log:
         raise Refusal(f"{a_path}: cut off: it ends with the beam still on")
 
     expected_mm, actual_mm = (
-        _MM_PER_COUNT * np.stack([a_rows[:, first::4], -b_rows[:, first::4]], axis=-1)
+        MM_PER_COUNT * np.stack([a_rows[:, first::4], -b_rows[:, first::4]], axis=-1)
         for first in (_COMMON_COLUMNS, _COMMON_COLUMNS + 1)
     )
     dose, gantry = a_rows[:, 0], a_rows[:, 6]
     dose_is_gantry = np.ptp(gantry) > 20 and np.abs((dose - gantry + 1800) % 3600 - 1800).max() < 50
-    beam_number = header[2].rpartition(",")[2].strip()
+    simulated = header[1].strip().endswith(f",{SIMULATED_ID}")
     delivery = Delivery(
-        _INTERVAL_S,
+        INTERVAL_S,
         a_rows[:, 3] == 1,
         expected_mm,
         actual_mm,
@@ -52,9 +53,8 @@ def read_dynalog(path: Path) -> Log:
         dose_fraction=None if dose_is_gantry else dose / _FULL_DOSE,
         segment=a_rows[:, 1],
         leaf_ends_corrected=False,
-        beam_number=int(beam_number) if beam_number.isdecimal() else None,
     )
-    return Log("dynalog", header[0], len(a_rows), (delivery,) if delivery.beam_on.any() else (), str(a_path))
+    return Log("dynalog", header[0], len(a_rows), (delivery,) if delivery.beam_on.any() else (), str(a_path), simulated)
 
 
 def _read_half(path: Path) -> tuple[list[str], Array]:

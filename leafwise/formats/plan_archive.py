@@ -14,7 +14,11 @@ FORMAT = 1
 def save_cohorts(cohorts: dict[str, list[Plan]], path: Path) -> None:
     members = [(cohort, plan) for cohort, plans in cohorts.items() for plan in plans]
     index = [
-        {"cohort": cohort, "mlc": plan.mlc.to_json(), "beams": [[beam.number, beam.mu] for beam in plan.beams]}
+        {
+            "cohort": cohort,
+            "mlc": plan.mlc.to_json(),
+            "beams": [[beam.number, beam.mu, beam.dose_rate_mu_per_min, beam.long_turns] for beam in plan.beams],
+        }
         for cohort, plan in members
     ]
     arrays = {
@@ -34,9 +38,11 @@ def load_cohorts(path: Path) -> dict[str, list[Plan]]:
             raise Refusal("these plans were stored by a newer Leafwise; upgrade to read them")
         for place, entry in enumerate(index["plans"]):
             mlc, beams = Mlc.from_json(entry["mlc"]), []
-            for number, mu in entry["beams"]:
+            for number, mu, dose_rate, long_turns in entry["beams"]:
                 prefix = f"{place}/{number}/"
                 arrays = {key.removeprefix(prefix): archive[key] for key in archive.files if key.startswith(prefix)}
-                beams.append(Beam(number, mlc, mu, **arrays))
+                beams.append(
+                    Beam(number, mlc, mu, dose_rate_mu_per_min=dose_rate, long_turns=tuple(long_turns), **arrays)
+                )
             cohorts.setdefault(entry["cohort"], []).append(Plan(tuple(beams)))
     return cohorts

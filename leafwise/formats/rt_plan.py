@@ -6,7 +6,7 @@ import numpy as np
 from pydicom.dataset import Dataset
 
 from leafwise.errors import Refusal
-from leafwise.formats.dicom import SIMULATED_ID, decimals, open_dicom
+from leafwise.formats.dicom import PREDICTED_MODEL_NAME, SIMULATED_ID, decimals, open_dicom
 from leafwise.types import NO_JAW_MM, Array, Beam, Layer, Mlc, Plan
 
 MAX_CONTROL_POINTS = 20_000  # in the whole plan
@@ -53,6 +53,7 @@ def read_plan(path: Path) -> Plan:
             frame_of_reference=str(dataset.get("FrameOfReferenceUID") or ""),
             skipped_beams=tuple(skipped),
             simulated=dataset.get("PatientID") == SIMULATED_ID,
+            predicted=dataset.get("ManufacturerModelName") == PREDICTED_MODEL_NAME,
         )
 
 

@@ -45,7 +45,7 @@ def write_and_read(plan: Plan, path: Path) -> Plan:
     return read_plan(path)
 
 
-def _device_positions(name: str, positions_mm: Array) -> Dataset:
+def device_positions(name: str, positions_mm: Array) -> Dataset:
     """Encoded here, because pydicom's object per number would make writing ten times slower."""
     item = item_of(RTBeamLimitingDeviceType=name)
     text = "\\".join(map("{:.9g}".format, positions_mm.tolist())).encode()
@@ -108,7 +108,7 @@ def _control_points(beam: Beam, tracks: dict[str, Array]) -> list[Dataset]:
         )
         if given := (moving if index else tracks):
             point.BeamLimitingDevicePositionSequence = [
-                _device_positions(name, track[index]) for name, track in given.items()
+                device_positions(name, track[index]) for name, track in given.items()
             ]
         points.append(point)
     points[0].update(

@@ -83,7 +83,7 @@ def _parse(data: bytes, source: str) -> Log:
     return Log("trajectory-log", version, samples, tuple(deliveries), source)
 
 
-def _delivery(axes: dict[str, Array], first_point: int, interval_s: float) -> Delivery:
+def _delivery(axes: dict[str, Array], first_point: float, interval_s: float) -> Delivery:
     actual = {name: each[:, 0, _ACTUAL] for name, each in axes.items()}
     # After the two carriages come bank A and bank B, each positive when retracted, in centimetres.
     tips_mm = 10 * np.stack(np.split(axes["mlc"][:, 2:], 2, axis=1), axis=2) * np.array([[1], [-1]])

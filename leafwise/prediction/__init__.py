@@ -1,1 +1,1 @@
-"""Relating what a linac logged to what was planned."""
+"""Learning from a linac's logs how it will deliver a plan."""

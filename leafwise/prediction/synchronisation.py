@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from leafwise.frames import angle_between_deg
 from leafwise.types import Array, Beam, Delivery
 
 MAX_RESIDUAL_MM = 0.3
@@ -18,9 +19,27 @@ class Synchronised:
     actual_mm: Array  # (samples, pairs, 2) as a plan would state them
     residual_mm: float  # mean distance of the log's expected positions from the plan's, over leaves in use
 
+    @property
+    def shares(self) -> Array:
+        """Of the beam's meterset, delivered since the sample before."""
+        fraction, on = self.planned(self.beam.fraction), self.delivery.beam_on
+        return np.diff(fraction, prepend=fraction[0]).clip(0) * (on | np.r_[False, on[:-1]])
+
     def planned(self, track: Array) -> Array:
         """A track of the beam at each sample."""
-        return _at(track, self.place)
+        return track_at_place(track, self.place)
+
+
+def best_match(delivery: Delivery, beams: list[Beam]) -> Synchronised | None:
+    """By the leaves that the linac expected. Of beams with the same leaves, by gantry angle, then the first."""
+    found = [each for beam in beams if (each := synchronise(delivery, beam))]
+    if not (found := [each for each in found if each.residual_mm <= MAX_RESIDUAL_MM and each.shares.sum() > 0]):
+        return None
+    least_mm = min(each.residual_mm for each in found)
+    return min(
+        (each for each in found if each.residual_mm <= least_mm + 0.001),
+        key=lambda each: angle_between_deg(delivery.gantry_deg, each.planned(each.beam.gantry_path_deg)).mean() > 1,
+    )
 
 
 def synchronise(delivery: Delivery, beam: Beam) -> Synchronised | None:
@@ -28,7 +47,7 @@ def synchronise(delivery: Delivery, beam: Beam) -> Synchronised | None:
     if delivery.actual_mm.shape[1] != beam.mlc.pair_count or (place := _place(delivery, beam)) is None:
         return None
     tips_mm = np.stack([beam.bank_a_mm, beam.bank_b_mm], axis=-1)
-    planned_mm, expected_mm = _at(tips_mm, place)[delivery.beam_on], delivery.expected_mm[delivery.beam_on]
+    planned_mm, expected_mm = track_at_place(tips_mm, place)[delivery.beam_on], delivery.expected_mm[delivery.beam_on]
     # A rounded end's shadow falls short of the leaf by k u², with k a constant of the linac.
     inward, k = np.array([1, -1]), 0.0
     if not delivery.leaf_ends_corrected:
@@ -71,6 +90,6 @@ def _place(delivery: Delivery, beam: Beam) -> Array | None:
     return np.maximum.accumulate(segment + ((delivery.dose_fraction - start) / (end - start + 1e-12)).clip(0, 1))
 
 
-def _at(track: Array, place: Array) -> Array:
+def track_at_place(track: Array, place: Array) -> Array:
     before = place.astype(int).clip(0, len(track) - 2)
     return track[before] + (place - before).reshape(-1, *[1] * (track.ndim - 1)) * (track[before + 1] - track[before])

@@ -1,11 +1,28 @@
 """Filling a page's template. Every value is escaped, and every picture is inside the page."""
 
 import base64
+import math
+from dataclasses import dataclass, field
 from io import BytesIO
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
+
+NONE = "–"
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    headers: list[str] = field(default_factory=list)
+    rows: list[list[Any]] = field(default_factory=list)
+    figure: Figure | None = None
+    note: str = ""
+
+
+def number(value: float | None, form: str) -> str:
+    return NONE if value is None or math.isnan(value) else format(value, form)
 
 
 def render(template: str, **values: Any) -> str:

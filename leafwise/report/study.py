@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
-from matplotlib.figure import Figure
 
 from leafwise.profiles import Profile, load_profile
 from leafwise.report import published
-from leafwise.report.pages import render
+from leafwise.report.pages import NONE, Section, number, render
 from leafwise.report.plots import folds_figure, learning_curves_figure
 from leafwise.types import BANKS, Array
 
@@ -32,7 +31,6 @@ _SCORE_HEADERS = [
     "Accuracy % with unexposed leaves",
     "Samples",
 ]
-_NONE = "–"
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,15 +54,6 @@ class Study:
     models: dict[str, ModelResult]
     folds: pd.DataFrame
     tests: pd.DataFrame
-
-
-@dataclass(frozen=True)
-class Section:
-    title: str
-    headers: list[str] = field(default_factory=list)
-    rows: list[list[Any]] = field(default_factory=list)
-    figure: Figure | None = None
-    note: str = ""
 
 
 def study_page(study: Study) -> str:
@@ -131,11 +120,11 @@ def _folds(study: Study) -> Section:
             _percent(each["test_accuracy"].mean()),
             _percent(each["test_accuracy"].std()),
             _percent(each["gap"].mean()),
-            _number(each["test_loss"].mean(), ".4f"),
+            number(each["test_loss"].mean(), ".4f"),
         ]
         for name, each in study.folds.groupby("model", sort=False)
     ]
-    rows.append(["Published CNN", published.FOLD_MEAN, published.FOLD_SD, _NONE, published.FOLD_LOSS])
+    rows.append(["Published CNN", published.FOLD_MEAN, published.FOLD_SD, NONE, published.FOLD_LOSS])
     accuracies = study.folds.pivot(index="fold", columns="model", values="test_accuracy")[
         list(study.folds["model"].unique())
     ]
@@ -155,7 +144,7 @@ def _generalisation(study: Study) -> Section:
     rows = []
     for name, result in study.models.items():
         train, test = result.metrics["train_accuracy"], result.metrics["test_accuracy"]
-        theirs = [f"{value:.2f}" for value in published.TRAIN_AND_TEST.get(name, ())] or [_NONE, _NONE]
+        theirs = [f"{value:.2f}" for value in published.TRAIN_AND_TEST.get(name, ())] or [NONE, NONE]
         rows.append(
             [
                 NAMES[name],
@@ -183,18 +172,18 @@ def _tests(study: Study) -> Section:
     for test in study.tests.itertuples():
         p, d = published.P_AND_D[test.against] if test.model == "paper" else (None, None)
         ours = [
-            _number(test.p, ".1e"),
-            _number(test.p_holm, ".1e"),
-            _number(test.d_paired, ".1f"),
-            _number(test.d_pooled, ".1f"),
+            number(test.p, ".1e"),
+            number(test.p_holm, ".1e"),
+            number(test.d_paired, ".1f"),
+            number(test.d_pooled, ".1f"),
         ]
         rows.append(
             [
                 f"{NAMES[test.model]} − {NAMES[test.against]}",
                 _percent(test.difference),
                 *ours,
-                _number(p, ".1e"),
-                _number(d, ".1f"),
+                number(p, ".1e"),
+                number(d, ".1f"),
             ]
         )
     return Section(
@@ -213,7 +202,7 @@ def _deviations(study: Study) -> Iterator[Section]:
     for name in _NETWORKS:
         for row in study.models[name].deviations.to_dict("records"):
             label, wrong = f"{NAMES[name]}, bank {row['bank']}", row["misclassified"]
-            sizes.append([label, row["samples"], wrong, _number(row["mean_mm"], ".2f"), _number(row["max_mm"], ".0f")])
+            sizes.append([label, row["samples"], wrong, number(row["mean_mm"], ".2f"), number(row["max_mm"], ".0f")])
             counts = [
                 row["0_mm"],
                 row["1_mm"],
@@ -221,13 +210,13 @@ def _deviations(study: Study) -> Iterator[Section]:
                 row["2_mm"],
                 wrong - row["0_mm"] - row["1_mm"] - row["2_mm"],
             ]
-            spreads.append([label, *(f"{100 * count / wrong:.1f}" if wrong else _NONE for count in counts)])
+            spreads.append([label, *(f"{100 * count / wrong:.1f}" if wrong else NONE for count in counts)])
     for bank in BANKS:
         label = f"Published CNN, bank {bank}"
         sizes.append(
             [label, published.TEST_SAMPLES, published.MISCLASSIFIED, *published.MEAN_AND_MAX_DEVIATION_MM[bank]]
         )
-        spreads.append([label, *published.EXACT_AND_1_MM_OFF[bank], published.WITHIN_1_MM[bank], _NONE, _NONE])
+        spreads.append([label, *published.EXACT_AND_1_MM_OFF[bank], published.WITHIN_1_MM[bank], NONE, NONE])
     yield Section(
         "Table 5. Deviation of the misclassified test samples",
         ["Model", "Samples", "Misclassified", "Mean (mm)", "Largest (mm)"],
@@ -246,9 +235,9 @@ def _external(study: Study) -> Iterator[Section]:
     counterparts = {"synthetic-prostate": ("Table 7", [prostate]), "synthetic-head-neck": ("Table 8", [head_neck])}
     tables = {name: study.models[name].cohorts.set_index("cohort") for name in _NETWORKS}
     for cohort in tables["paper"].index:
-        number, theirs = counterparts.get(cohort, ("Tables 7 and 8", [prostate, head_neck]))
+        title, theirs = counterparts.get(cohort, ("Tables 7 and 8", [prostate, head_neck]))
         rows = [_score_row(name, table.loc[cohort].to_dict()) for name, table in tables.items()]
-        yield Section(f"{number}. External cohort: {cohort}", _SCORE_HEADERS, rows + theirs)
+        yield Section(f"{title}. External cohort: {cohort}", _SCORE_HEADERS, rows + theirs)
 
 
 def _score_row(name: str, figures: dict[str, float]) -> list[Any]:
@@ -256,12 +245,8 @@ def _score_row(name: str, figures: dict[str, float]) -> list[Any]:
 
 
 def _published_scores(figures: tuple[float, ...], samples: int, cohort: str = "") -> list[Any]:
-    return [f"Published CNN{cohort}", *(f"{value:.2f}" for value in figures), _NONE, f"{samples:,}"]
+    return [f"Published CNN{cohort}", *(f"{value:.2f}" for value in figures), NONE, f"{samples:,}"]
 
 
 def _percent(share: float) -> str:
-    return _number(100 * share, ".2f")
-
-
-def _number(value: float | None, form: str) -> str:
-    return _NONE if pd.isna(value) else format(value, form)
+    return number(100 * share, ".2f")

@@ -1,18 +1,32 @@
-"""Files to try `leafwise check` on: a synthetic plan, and its delivery with two leaves off."""
+"""The demo's files: synthetic plans, a delivery with two leaves off, and simulated logs."""
 
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from leafwise.formats.dynalog_writer import write_dynalog
 from leafwise.formats.rt_image_writer import write_image
 from leafwise.formats.rt_plan_writer import write_plan
 from leafwise.offsets import with_offsets
+from leafwise.prediction.folder import SITE_FILE
 from leafwise.simulation.cohorts import synthetic_cohort
+from leafwise.simulation.linac import deliver
 from leafwise.simulation.panel import Panel
 from leafwise.types import Mlc
 
 FAULTS_MM = {27: (2.0, 0.0), 34: (0.0, -3.0)}  # by leaf number: bank A, bank B
+
+
+def write_demo_deliveries(folder: Path, machine: str, mlc: Mlc) -> None:
+    """Three plans, each with the DynaLogs of its first arc."""
+    rng = np.random.default_rng(0)
+    for number, site in enumerate(("prostate", "prostate", "head-neck")):
+        (plan,) = synthetic_cohort(site, 1, mlc, number, "logged")
+        (own := folder / f"{site}-{number + 1}").mkdir(parents=True, exist_ok=True)
+        (own / SITE_FILE).write_text(site, encoding="utf-8")
+        write_plan(replace(plan, machine=machine), own / "plan.dcm")
+        write_dynalog(deliver(plan.beams[0], rng), own / "A1.dlg")
 
 
 def write_demo(folder: Path, machine: str, mlc: Mlc) -> list[Path]:

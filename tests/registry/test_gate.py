@@ -3,7 +3,7 @@ import math
 import pytest
 
 from leafwise.errors import Refusal
-from leafwise.registry.gate import Evidence, decide
+from leafwise.registry.gate import DeliveryEvidence, Evidence, decide, decide_delivery
 from leafwise.registry.names import model_name
 
 
@@ -23,6 +23,25 @@ from leafwise.registry.names import model_name
 )
 def test_the_gate_decides_and_says_why(changes, promoted, reason):
     decision = decide(Evidence(**{"validation_passed": True, "accuracy": 0.95, "plans": "2 plans"} | changes), 0.9)
+    assert decision.promoted == promoted
+    assert reason in decision.reason
+
+
+@pytest.mark.parametrize(
+    ("changes", "promoted", "reason"),
+    [
+        ({}, True, "there was no champion"),
+        ({"planned_mm": 0.05}, False, "does not beat the plan"),
+        ({"error_mm": math.nan}, False, "does not beat the plan"),
+        ({"champion": ("lag_only", 0.04)}, False, "is worse"),
+        ({"champion": ("lag_only", 0.0505)}, False, "is simpler"),
+        ({"champion": ("random_forest", 0.05)}, True, "the champion, random_forest"),
+        ({"champion": ("lag_only", 0.06)}, True, "beats"),
+        ({"same_mlc": False}, False, "another MLC"),
+    ],
+)
+def test_the_delivery_gate_decides_and_says_why(changes, promoted, reason):
+    decision = decide_delivery(DeliveryEvidence(**{"model": "paced", "error_mm": 0.05, "planned_mm": 0.5} | changes))
     assert decision.promoted == promoted
     assert reason in decision.reason
 

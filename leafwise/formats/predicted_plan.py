@@ -1,0 +1,73 @@
+"""Writing a copy of an RT Plan with other leaf positions, marked so that it is not taken for treatment."""
+
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+from pydicom.dataset import Dataset, FileMetaDataset
+from pydicom.uid import ImplicitVRLittleEndian, generate_uid
+
+from leafwise.errors import Refusal
+from leafwise.formats.dicom import PREDICTED_MODEL_NAME, open_dicom
+from leafwise.formats.dicom_writer import item_of
+from leafwise.formats.rt_plan_writer import device_positions
+from leafwise.types import Beam, Plan
+
+
+def write_predicted_plan(original: Path, predicted: Plan, path: Path) -> None:
+    """It keeps the patient and the structure set, which a planning system needs. No file is ever overwritten."""
+    beams, content = {beam.number: beam for beam in predicted.beams}, BytesIO()
+    with open_dicom(original, "RTPLAN") as dataset:
+        for item in dataset.BeamSequence:
+            if beam := beams.get(int(item.BeamNumber)):
+                _set_leaves(item, beam)
+        _mark(dataset)
+        dataset.preamble, dataset.file_meta = None, FileMetaDataset()
+        dataset.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian
+        dataset.save_as(content, enforce_file_format=True)
+    try:
+        with path.open("xb") as file:
+            file.write(content.getvalue())
+    except OSError as error:
+        raise Refusal(f"{path}: {error.strerror}") from error
+
+
+def _set_leaves(item: Dataset, beam: Beam) -> None:
+    layers = {layer.name: beam.mlc.layer_of_pair == index for index, layer in enumerate(beam.mlc.layers)}
+    for index, point in enumerate(item.ControlPointSequence):
+        jaws = [
+            each
+            for each in point.get("BeamLimitingDevicePositionSequence") or []
+            if each.RTBeamLimitingDeviceType not in layers
+        ]
+        leaves = [
+            device_positions(name, np.r_[beam.bank_b_mm[index, own], beam.bank_a_mm[index, own]])
+            for name, own in layers.items()
+        ]
+        point.BeamLimitingDevicePositionSequence = jaws + leaves
+
+
+def _mark(dataset: Dataset) -> None:
+    source = item_of(
+        ReferencedSOPClassUID=dataset.SOPClassUID,
+        ReferencedSOPInstanceUID=dataset.SOPInstanceUID,
+        RTPlanRelationship="PREDECESSOR",
+    )
+    # A vendor's own elements hold checksums and approvals of the original.
+    for tag in [tag for tag in dataset.keys() if tag.is_private]:  # noqa: SIM118 (iterating a dataset gives elements)
+        del dataset[tag]
+    for keyword in ("ReviewDate", "ReviewTime", "ReviewerName", "DigitalSignaturesSequence"):
+        dataset.pop(keyword, None)
+    dataset.update(
+        item_of(
+            SOPInstanceUID=generate_uid(),
+            SeriesInstanceUID=generate_uid(),
+            ManufacturerModelName=PREDICTED_MODEL_NAME,
+            RTPlanLabel="NOT FOR TREATMNT",
+            RTPlanName="PREDICTED - NOT FOR TREATMENT",
+            RTPlanDescription="Predicted leaf positions, for recalculation only. Do not send this plan to a linac.",
+            PlanIntent="RESEARCH",
+            ApprovalStatus="UNAPPROVED",
+            ReferencedRTPlanSequence=[source],
+        )
+    )

@@ -1,0 +1,66 @@
+"""A delivery model as plain arrays, so that it needs no learning library to open or to run."""
+
+import json
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from leafwise.errors import Refusal
+from leafwise.offsets import shift_tips
+from leafwise.prediction.motion import Features, Pace, features
+from leafwise.types import Array, Beam, Plan
+
+FORMAT = 1
+# Simplest first. Cubist is compared but never served: it is GPL-licensed, and needs its library to run.
+SERVED = ("lag_only", "velocity_only", "linear", "paced", "random_forest")
+TIE_SHARE = 0.02  # models this close in error are tied, and the simpler one wins
+
+
+@dataclass(frozen=True, eq=False)
+class DeliveryModel:
+    """A linear term plus the mean of a forest; either may be empty."""
+
+    name: str
+    groups: tuple[str, ...]
+    pace: Pace
+    weights: Array  # the intercept, then one per column of the groups
+    nodes: Array  # (nodes, 5) of all trees: column, threshold, left, right, value; a leaf points to itself
+    roots: Array
+
+    def error_mm(self, rows: Features) -> Array:
+        """Delivered minus planned position, along X."""
+        columns = np.hstack([rows[name] for name in self.groups])
+        predicted_mm = self.weights[0] + columns @ self.weights[1:]
+        column, left, right = self.nodes[:, [0, 2, 3]].T.astype(int)
+        single = columns.astype(np.float32)  # as the trees were grown
+        for root in self.roots:
+            at, walking = np.full(len(columns), root), np.arange(len(columns))
+            while len(walking := walking[left[at[walking]] != at[walking]]):
+                here = at[walking]
+                at[walking] = np.where(single[walking, column[here]] <= self.nodes[here, 1], left[here], right[here])
+            predicted_mm += self.nodes[at, 4] / len(self.roots)
+        return predicted_mm
+
+    def delivered(self, plan: Plan) -> Plan:
+        return plan.with_beams(self._delivered(beam, arc) for arc, beam in enumerate(plan.beams, start=1))
+
+    def _delivered(self, beam: Beam, arc: int) -> Beam:
+        error_mm = self.error_mm(features(beam, arc, self.pace)).reshape(*beam.bank_a_mm.shape, 2)
+        # A parked pair stays shut: a hair's gap would leak in the planning system.
+        error_mm[:, (beam.bank_a_mm <= beam.bank_b_mm).all(axis=0)] = 0
+        a_mm, b_mm = shift_tips(beam.bank_a_mm + error_mm[..., 0], beam.bank_b_mm + error_mm[..., 1], np.zeros((1, 2)))
+        return replace(beam, bank_a_mm=a_mm.round(2), bank_b_mm=b_mm.round(2))
+
+    def save(self, path: Path) -> None:
+        header = json.dumps({"format": FORMAT, "name": self.name, "groups": self.groups, "pace": asdict(self.pace)})
+        np.savez_compressed(path, header=header, weights=self.weights, nodes=self.nodes, roots=self.roots)
+
+    @classmethod
+    def load(cls, path: Path) -> "DeliveryModel":
+        with np.load(path) as archive:
+            header = json.loads(archive["header"].item())
+            if header["format"] > FORMAT:
+                raise Refusal("this delivery model was stored by a newer Leafwise; upgrade to use it")
+            arrays = (archive[name] for name in ("weights", "nodes", "roots"))
+            return cls(header["name"], tuple(header["groups"]), Pace(**header["pace"]), *arrays)
