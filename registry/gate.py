@@ -27,6 +27,7 @@ class DeliveryEvidence:
     planned_mm: float
     champion: tuple[str, float] | None = None  # its model and error
     same_mlc: bool = True
+    same_linac: bool = True  # by the name in the plans
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ def decide_delivery(evidence: DeliveryEvidence) -> Decision:
     scored = f"{evidence.model} at {evidence.error_mm:.3f} mm on held-out data"
     if not evidence.same_mlc:
         return Decision(False, _OTHER_MLC)
+    if not evidence.same_linac:
+        return Decision(False, "its plans name another treatment machine than the champion's did")
     if not evidence.error_mm < evidence.planned_mm:
         return Decision(False, f"{scored} does not beat the plan's {evidence.planned_mm:.3f} mm")
     against = "there was no champion"

@@ -36,13 +36,26 @@ def promote(version: Version) -> Decision:
     with step_run("promote", trained.machine, DELIVERY):
         champion = with_alias(DELIVERY, trained.machine, CHAMPION)
         rival = champion and load_model(champion, _mlc(trained))
-        score = None
-        if rival:
-            table = pd.read_csv(trained.folder / "test.csv.gz", dtype={"plan": str}).query("moving")
-            predicted_mm = predict_table(rival, table, load_cohorts(trained.folder / "plans.npz")["logged"])
-            score = rival.name, round(float(np.abs(predicted_mm - table["error_mm"]).mean()), 6)
-        error_mm, planned_mm = round(trained.metrics["test_mae_mm"], 6), trained.metrics["planned_mae_mm"]
-        evidence = DeliveryEvidence(version.tags["model"], error_mm, planned_mm, score, bool(rival or not champion))
+        table = pd.read_csv(trained.folder / "test.csv.gz", dtype={"plan": str}).query("moving")
+        # The champion would be flattered by plans that it has learnt from, so they count only if there are no others.
+        if champion and not (seen := table["plan"].isin(champion.tags["plans"].split())).all():
+            table = table[~seen]
+        plans = load_cohorts(trained.folder / "plans.npz")["logged"]
+
+        def error_of(model: DeliveryModel) -> float:
+            return float(np.abs(predict_table(model, table, plans) - table["error_mm"]).mean())
+
+        error_mm = error_of(DeliveryModel.load(trained.folder / "model" / "model.npz"))
+        score = (rival.name, error_of(rival)) if rival else None
+        linacs = {each.tags["plan_machine"] for each in (version, champion) if each} - {""}
+        evidence = DeliveryEvidence(
+            version.tags["model"],
+            error_mm,
+            table["error_mm"].abs().mean(),
+            score,
+            bool(rival or not champion),
+            len(linacs) < 2,
+        )
         figures = {"test_mae_mm": error_mm, "champion_mae_mm": score[1] if score else None}
         return log_decision(version, decide_delivery(evidence), champion, trained, figures)
 

@@ -72,7 +72,7 @@ def entry(
 
     say("Where to look next, from this folder with its environment active:")
     say("  leafwise models list      each machine's champion, and why")
-    say("  mlflow ui --workers 1     the runs and the registry")
+    say("  mlflow ui --workers 1     the runs and the registry, under 'Model training'")
     if sources[0].machine == DEMO_MACHINES[0] and not sources[0].plans:
         _demonstrate(sources[0])
 

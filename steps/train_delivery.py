@@ -117,6 +117,7 @@ def run(paired: list[PairedBeam], machine: str, seed: int, synchronise: str = "l
             "synchronise": synchronise,
         }
         about |= {"data": f"{len(paired)} {basis} beams", "envelope": json.dumps(asdict(Envelope.of(trained_on)))}
+        about["plans"] = " ".join(samples.table.query("split != 'test'")["plan"].unique())
         write_json(folder / "model" / "about.json", about)
 
     settings = {

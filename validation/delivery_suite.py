@@ -23,9 +23,7 @@ def validate(paired: list[PairedBeam]) -> pd.DataFrame:
             "residual_mm": each.residual_mm,
             "coverage": np.isfinite(each.error_mm).mean(),
             "p99_error_mm": np.nanquantile(np.abs(each.error_mm), 0.99),
-            "speed_mm_per_s": np.abs(velocity_mm_per_s(each.beam, Pace().times_s(each.beam))).max()
-            if each.beam.mu
-            else 0,
+            "speed_mm_per_s": np.abs(velocity_mm_per_s(each.beam, Pace().times_s(each.beam))).max(),
             "machine": f"{each.plan.machine} {describe_mlc(each.beam.mlc)} {each.simulated}",
         }
         for each in paired

@@ -32,6 +32,7 @@ def delivered_plan_evidence(plan: Plan, deliveries: list[Plan], beam_numbers: li
     basis = "simulated" if any(each.simulated for each in deliveries) else "logged"
     if any(each.predicted for each in deliveries):
         basis = "predicted"
+        gaps.append("this is a prediction, and nothing has been delivered")
     return recorded_evidence(pairs, basis, disagreements, gaps)
 
 

@@ -8,10 +8,12 @@ import numpy as np
 from leafwise.check.evidence import Evidence, mu_disagreement, select_beams, unchecked_beams
 from leafwise.check.recorded import recorded_evidence
 from leafwise.errors import Refusal
+from leafwise.prediction.motion import Pace
 from leafwise.prediction.synchronisation import Synchronised, best_match
 from leafwise.types import Beam, Log, Plan
 
 METERSET_TOLERANCE = 0.01  # a whole DynaLog stops up to 0.3% short of the arc's end
+MAX_IDLE_S = 1.0
 _DOSE_FLOOR_MU = 0.3  # about one sample's worth
 
 
@@ -23,6 +25,13 @@ def log_evidence(plan: Plan, logs: list[Log], beam_numbers: list[int]) -> Eviden
         if not log.deliveries:
             raise Refusal(f"{log.source}: it records no treatment beam")
         for delivery in log.deliveries:
+            if any(
+                np.array_equal(delivery.actual_mm, each.delivery.actual_mm)
+                and np.array_equal(delivery.gantry_deg, each.delivery.gantry_deg)
+                for own in parts.values()
+                for each in own
+            ):
+                continue  # a copy, or a DynaLog's other half, must not stand in for a twin beam
             found = best_match(delivery, sorted(plan.beams, key=lambda beam: (beam not in asked.beams, beam in parts)))
             if found is None:
                 raise Refusal(f"{log.source}: it follows none of the plan's beams; is it a log of another plan?")
@@ -30,12 +39,15 @@ def log_evidence(plan: Plan, logs: list[Log], beam_numbers: list[int]) -> Eviden
     pairs, disagreements, gaps = [], [], unchecked_beams(asked, [beam.number for beam in parts])
     for beam in (each for each in asked.beams if each in parts):
         own = sorted(parts[beam], key=lambda part: part.place[0])
-        covered = sum(np.ptp(part.planned(beam.fraction)) for part in own)
         spans = np.array([part.planned(beam.fraction)[[0, -1]] for part in own])
         if (spans[:-1, 1] - spans[1:, 0] > METERSET_TOLERANCE).any():
             raise Refusal(f"two of the logs deliver the same part of beam {beam.number}; check them one at a time")
-        if covered < 1 - METERSET_TOLERANCE:
-            gaps.append(f"beam {beam.number}: the logs cover only {covered:.0%} of it")
+        covered = np.ptp(spans, axis=1).sum()
+        recorded = covered - (spans[:-1, 1] - spans[1:, 0]).clip(0).sum() - sum(map(_skipped, own))
+        if (idle_s := sum(map(_idle_s, own))) > MAX_IDLE_S:
+            gaps.append(f"beam {beam.number}: the beam was on {idle_s:.0f} s longer than its MU explain")
+        if recorded < 1 - METERSET_TOLERANCE:
+            gaps.append(f"beam {beam.number}: the logs cover only {recorded:.0%} of it")
         if beam.mu is None:
             gaps.append(f"beam {beam.number}: MU not given, so not checked")
         disagreements += [f"beam {beam.number}: {each}" for each in _dose_disagreements(own, covered)]
@@ -45,6 +57,24 @@ def log_evidence(plan: Plan, logs: list[Log], beam_numbers: list[int]) -> Eviden
     return recorded_evidence(
         pairs, "simulated" if any(log.simulated for log in logs) else "logged", disagreements, gaps
     )
+
+
+def _skipped(part: Synchronised) -> float:
+    """The share of the meterset passed in jumps too large for one sample, as where a DynaLog has lost rows."""
+    if part.delivery.mu is not None or not part.beam.mu:
+        return 0.0
+    most_mu = 4 * (part.beam.dose_rate_mu_per_min or 2400) / 60 * part.delivery.interval_s
+    return float(part.shares[part.shares * part.beam.mu > most_mu].sum())
+
+
+def _idle_s(part: Synchronised) -> float:
+    """Beam-on time well past what each segment needs, in a log that does not record the dose."""
+    if part.delivery.mu is not None or part.delivery.dose_fraction is not None:
+        return 0.0
+    needed_s = Pace().times_s(part.beam)
+    segments = part.place[part.delivery.beam_on].astype(int).clip(max=len(needed_s) - 1)
+    on_s = np.bincount(segments, minlength=len(needed_s)) * part.delivery.interval_s
+    return float((on_s - 1.5 * needed_s - 0.3).clip(0).sum())
 
 
 def _dose_disagreements(parts: list[Synchronised], covered: float) -> list[str]:
@@ -63,7 +93,11 @@ def _dose_disagreements(parts: list[Synchronised], covered: float) -> list[str]:
 
 def _as_beams(parts: list[Synchronised], covered: float) -> tuple[Beam, Beam]:
     """The plan and the delivery, each with a control point at every sample."""
-    beam, dose = parts[0].beam, np.cumsum(np.concatenate([part.shares for part in parts]))
+    # A sample with the beam on always counts for a little, so that its errors reach the peak.
+    beam, dose = (
+        parts[0].beam,
+        np.cumsum(np.concatenate([part.shares + 2e-6 * part.delivery.beam_on for part in parts])),
+    )
     tracks = beam.arrays() | {"gantry_deg": beam.gantry_path_deg}
     tracks |= {name: np.unwrap(tracks[name], period=360) for name in ("collimator_deg", "couch_deg")}
     at_samples: dict[str, Any] = {

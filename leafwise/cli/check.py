@@ -71,8 +71,8 @@ def _evidence(plan: Plan, options: Namespace) -> tuple["Evidence", list[str]]:
     images = [each for each in deliveries if isinstance(each, Image)]
     if len(set(map(type, deliveries))) > 1:
         raise Refusal("images, logs and delivered plans are different evidence; check them one kind at a time")
-    if logs := {each.source: each for each in deliveries if isinstance(each, Log)}:  # a DynaLog's halves are one
-        return log_evidence(plan, list(logs.values()), options.beam), []
+    if logs := [each for each in deliveries if isinstance(each, Log)]:
+        return log_evidence(plan, logs, options.beam), []
     if not images:
         return delivered_plan_evidence(plan, [each for each in deliveries if isinstance(each, Plan)], options.beam), []
     # A plan may be delivered on a matched linac, whose panel is its own.

@@ -26,6 +26,8 @@ def execute(options: Namespace) -> Output:
     plan = read_plan(options.plan)
     if plan.predicted:
         raise Refusal(f"{options.plan}: already a prediction; give the original plan")
+    if untimed := [beam.number for beam in plan.beams if beam.mu is None]:
+        raise Refusal(f"{options.plan}: beam {untimed[0]} has no MU, so the speed of its leaves is not known")
     if not (machine := options.machine or plan.machine):
         raise Refusal("the plan names no single treatment machine; give --machine")
     if (champion := find_champion(DELIVERY, machine)) is None:

@@ -31,8 +31,6 @@ class Envelope:
             )
         if not (self.has_arcs if own.has_arcs else self.has_fixed_gantry):
             found.append(f"the model saw no {'arc' if own.has_arcs else 'beam with a fixed gantry'}")
-        if beam.mu is None:
-            found.append("it has no MU, so its speed is a guess")
         return [f"beam {beam.number}: {each}" for each in found]
 
 

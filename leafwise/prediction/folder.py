@@ -4,6 +4,8 @@ from dataclasses import replace
 from itertools import permutations
 from pathlib import Path
 
+import numpy as np
+
 from leafwise.errors import Refusal
 from leafwise.formats.deliveries import is_log, read_any
 from leafwise.formats.files import read_bytes
@@ -12,6 +14,7 @@ from leafwise.prediction.pairing import PairedBeam, pair_delivery, pair_plans
 from leafwise.types import Log, Plan
 
 MAX_FILES = 500
+MIN_COVERAGE = 0.9
 SITE_FILE = "site.txt"
 
 
@@ -33,8 +36,11 @@ def read_deliveries(folder: Path) -> tuple[list[PairedBeam], list[str]]:
         if isinstance(found, Log):
             logs[found.source] = found
         elif isinstance(found, Plan) and not found.predicted:
-            if found.geometry_hash not in {plan.geometry_hash for plan in plans}:
+            twin = next((plan for plan in plans if plan.geometry_hash == found.geometry_hash), None)
+            if twin is None:
                 plans[found] = path
+            elif _settings(twin) != _settings(found):
+                raise Refusal(f"{path} has the leaves of {plans[twin]}, but another machine, MU or gantry")
         else:
             unpaired.append(f"{path}: neither a plan nor a record of its delivery")
 
@@ -47,7 +53,11 @@ def read_deliveries(folder: Path) -> tuple[list[PairedBeam], list[str]]:
         matches = [
             pair_delivery(delivery, [plan for plan in plans if plan not in delivered]) for delivery in log.deliveries
         ]
-        paired += [replace(each, simulated=log.simulated) for each in matches if each]
+        for each in filter(None, matches):
+            if np.isfinite(each.error_mm).mean() < MIN_COVERAGE:
+                unpaired.append(f"{log.source}: only part of a beam")
+            else:
+                paired.append(replace(each, simulated=log.simulated))
         if not matches or None in matches:
             unpaired.append(f"{log.source}: {'a log of none of these plans' if matches else 'no treatment beam'}")
     used = delivered | {each.plan for each in paired}
@@ -59,6 +69,10 @@ def read_deliveries(folder: Path) -> tuple[list[PairedBeam], list[str]]:
         )
     paired.sort(key=lambda each: (each.plan.geometry_hash, each.beam.number))
     return [replace(each, site=_site(plans[each.plan], folder)) for each in paired], unpaired
+
+
+def _settings(plan: Plan) -> tuple[object, ...]:
+    return plan.machine, [(beam.mu, beam.dose_rate_mu_per_min, beam.gantry_deg.tolist()) for beam in plan.beams]
 
 
 def _site(plan: Path, folder: Path) -> str:

@@ -31,15 +31,29 @@ class Synchronised:
 
 
 def best_match(delivery: Delivery, beams: list[Beam]) -> Synchronised | None:
-    """By the leaves that the linac expected. Of beams with the same leaves, by gantry angle, then the first."""
+    """By the leaves that the linac expected. Of beams with the same leaves, by the other axes, then the first."""
     found = [each for beam in beams if (each := synchronise(delivery, beam))]
     if not (found := [each for each in found if each.residual_mm <= MAX_RESIDUAL_MM and each.shares.sum() > 0]):
         return None
     least_mm = min(each.residual_mm for each in found)
-    return min(
-        (each for each in found if each.residual_mm <= least_mm + 0.001),
-        key=lambda each: angle_between_deg(delivery.gantry_deg, each.planned(each.beam.gantry_path_deg)).mean() > 1,
-    )
+    return min((each for each in found if each.residual_mm <= least_mm + 0.001), key=_differences)
+
+
+def _differences(found: Synchronised) -> int:
+    """How many of the other axes plainly differ from the beam's."""
+    beam, delivery = found.beam, found.delivery
+    angles = [
+        (delivery.gantry_deg, found.planned(beam.gantry_path_deg)),
+        (delivery.collimator_deg, beam.collimator_deg[0]),
+    ]
+    angles += [] if delivery.couch_deg is None else [(delivery.couch_deg, beam.couch_deg[0])]
+    misses = [angle_between_deg(*pair).mean() for pair in angles]
+    misses += [
+        np.abs(getattr(delivery, name) - found.planned(getattr(beam, name))).mean()
+        for name in ("jaws_along_mm", "jaws_across_mm")
+    ]
+    misses += [] if delivery.mu is None else [abs(np.ptp(delivery.mu) - beam.weight_mu)]
+    return sum(miss > 1 for miss in misses)
 
 
 def synchronise(delivery: Delivery, beam: Beam) -> Synchronised | None:

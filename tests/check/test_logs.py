@@ -8,6 +8,9 @@ from leafwise.check.leaves import check
 from leafwise.check.logs import log_evidence
 from leafwise.errors import Refusal
 from leafwise.formats.deliveries import read_any
+from leafwise.mlcs import KNOWN_MLCS
+from leafwise.simulation.cohorts import synthetic_cohort
+from leafwise.simulation.linac import deliver
 from leafwise.types import Delivery, Log, Plan
 
 PLAN = window_plan()
@@ -75,6 +78,33 @@ def test_leaves_may_move_between_steps_while_the_beam_is_off():
         delivery, control_point=None, mu=None, dose_fraction=delivery.mu / 100, segment=place.astype(int)
     )
     assert [checked(each, plan=steps).verdict for each in (delivery, as_dynalog)] == ["pass", "pass"]
+
+
+def test_a_copy_of_a_log_does_not_deliver_a_twin_beam_and_twins_are_told_apart():
+    turned = replace(PLAN.beams[0], number=2, collimator_deg=np.full(2, 90.0))
+    twins = PLAN.with_beams([PLAN.beams[0], replace(PLAN.beams[0], number=2)])
+    assert checked(whole(), whole(), plan=twins, beams=()).reasons == ["beam 2 is not in the delivery"]
+    other = logged(turned, np.linspace(0, 1, 400))
+    assert checked(other, whole(), plan=PLAN.with_beams([PLAN.beams[0], turned]), beams=()).verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("rows", "reason"),
+    [
+        (np.r_[:400, -400:0], "the logs cover only"),
+        (np.r_[:700, np.full(200, 700), 700:1400, -1], "longer than its MU explain"),
+        (np.r_[:700, 660:1400], "gantry"),
+    ],
+    ids=["rows lost", "gantry stood", "gantry went back"],
+)
+def test_a_dynalog_arc_that_skips_stalls_or_repeats_never_passes(rows, reason):
+    arc = synthetic_cohort("prostate", 1, KNOWN_MLCS["millennium"], 0, "test")[0]
+    delivery = deliver(arc.beams[0], np.random.default_rng(0))
+    assert checked(delivery, plan=arc).verdict == "pass"
+    changed = replace(
+        delivery, **{name: each[rows] for name, each in vars(delivery).items() if isinstance(each, np.ndarray)}
+    )
+    assert reason in " ".join(checked(changed, plan=arc).reasons)
 
 
 def real(plan, log, beams=()):

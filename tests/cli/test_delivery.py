@@ -60,6 +60,7 @@ def test_learn_then_predict(logs, capsys):
     plan = logs / "prostate-1" / "plan.dcm"
     assert main(["predict", str(plan), "--out", "predicted.dcm", "--json"]) == 0
     assert 0.1 < json.loads(capsys.readouterr().out)["beams"][0]["mean_mm"] < 1
+    assert main(["check", str(plan), "predicted.dcm"]) == 1
     assert "File exists" in refusal("predict", plan, "--out", plan)
     assert "already a prediction" in refusal("predict", "predicted.dcm", "--out", "twice.dcm")
     for other, cause in [

@@ -37,6 +37,7 @@ def test_the_gate_decides_and_says_why(changes, promoted, reason):
         ({"champion": ("lag_only", 0.0505)}, False, "is simpler"),
         ({"champion": ("random_forest", 0.05)}, True, "the champion, random_forest"),
         ({"champion": ("lag_only", 0.06)}, True, "beats"),
+        ({"same_linac": False}, False, "another treatment machine"),
         ({"same_mlc": False}, False, "another MLC"),
     ],
 )
