@@ -125,6 +125,7 @@ def fit_temperature(logits: Array, labels: Array) -> float:
 
 def _start(seed: int) -> float:
     keep_freed_memory()
+    tf.get_logger().setLevel("ERROR")  # it takes each new network for needless retracing
     keras.utils.clear_session()
     keras.utils.set_random_seed(seed)
     return time.perf_counter()
