@@ -1,12 +1,20 @@
-"""Between the gantry's frame and the collimator's (IEC 61217), in millimetres at the isocentre.
+"""Between the frames of the patient, the gantry and the collimator (IEC 61217), in millimetres at the isocentre.
 
-Both have their origin on the beam's axis. Seen from the source, X is to the right, Y is up, and a
+The last two have their origin on the beam's axis. Seen from the source, X is to the right, Y is up, and a
 positive angle turns anticlockwise. Collimator positions are (along, across) the leaves' travel.
 """
 
 import numpy as np
 
 from leafwise.types import Array, Mlc
+
+# The couch's X, Y (towards the gantry) and Z (up), as rows of the patient's DICOM (x, y, z).
+PATIENT_AXES = {
+    "HFS": ((1, 0, 0), (0, 0, 1), (0, -1, 0)),
+    "FFS": ((-1, 0, 0), (0, 0, -1), (0, -1, 0)),
+    "HFP": ((-1, 0, 0), (0, 0, 1), (0, 1, 0)),
+    "FFP": ((1, 0, 0), (0, 0, -1), (0, 1, 0)),
+}
 
 
 def rotation(angle_deg: float) -> Array:
@@ -23,6 +31,17 @@ def collimator_axes(mlc: Mlc, collimator_deg: float) -> Array:
     [0.0, 10.0]
     """
     return rotation(collimator_deg)[::-1] if mlc.layers[0].name == "MLCY" else rotation(collimator_deg)
+
+
+def gantry_axes(patient_position: str, gantry_deg: float, couch_deg: float) -> Array:
+    """The gantry's X, its Y and the way to the source, as rows of the patient's DICOM (x, y, z).
+
+    >>> gantry_axes("HFS", 90, 0)[2].round().tolist()  # from the patient's left
+    [1.0, 0.0, 0.0]
+    """
+    couch, gantry = np.eye(3), np.eye(3)
+    couch[:2, :2], gantry[::2, ::2] = rotation(couch_deg).T, rotation(gantry_deg).T
+    return gantry @ couch @ np.array(PATIENT_AXES[patient_position])
 
 
 def angle_between_deg(one_deg: Array | float, other_deg: Array | float) -> Array:

@@ -23,3 +23,12 @@ def offset_beam(beam: Beam, offsets_mm: Array, leaf_gap_mm: Array | float = 0.0)
 def with_offsets(plan: Plan, offsets_mm: Array) -> Plan:
     """The plan as a machine with these offsets, shape (pairs, 2), would deliver it."""
     return plan.with_beams(offset_beam(beam, offsets_mm) for beam in plan.beams)
+
+
+def with_errors(beam: Beam, error_mm: Array) -> Beam:
+    """With an error (points, pairs, 2) along X at each control point, to a hundredth of a millimetre."""
+    error_mm = np.nan_to_num(error_mm)
+    # A parked pair stays shut: a hair's gap would leak in the planning system.
+    error_mm[:, (beam.bank_a_mm <= beam.bank_b_mm).all(axis=0)] = 0
+    a_mm, b_mm = shift_tips(beam.bank_a_mm + error_mm[..., 0], beam.bank_b_mm + error_mm[..., 1], np.zeros((1, 2)))
+    return replace(beam, bank_a_mm=a_mm.round(2), bank_b_mm=b_mm.round(2))

@@ -89,6 +89,8 @@ class Beam:
     gantry_deg: Array  # (points,)
     collimator_deg: Array  # (points,)
     couch_deg: Array  # (points,)
+    isocentre_mm: tuple[float, ...] = ()  # (x, y, z) in the patient's frame, where the plan gives it
+    patient_position: str = ""  # 'HFS', ...
     long_turns: tuple[int, ...] = ()  # segments in which the gantry goes the long way round
     name: str = ""
     energy_mv: float | None = None
@@ -212,3 +214,23 @@ class Log:
     deliveries: tuple[Delivery, ...]  # the beams that delivered any dose
     source: str = field(default="", repr=False)  # the file, for messages; never stored
     simulated: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Dose:
+    """A dose grid in the patient's frame. A plane has one axis of length 1."""
+
+    values: Array  # (z, y, x)
+    axes_mm: tuple[Array, ...]  # z, y and x, each ascending
+    unit: str = "GY"
+    summation: str = "PLAN"
+    frame_of_reference: str = field(default="", repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    name: str
+    kind: str  # 'EXTERNAL', 'PTV', 'ORGAN', ...
+    planes: dict[float, list[Array]]  # by z: closed (x, y) outlines; one inside another is a hole
+    thickness_mm: float  # that each plane stands for
+    frame_of_reference: str = field(default="", repr=False)

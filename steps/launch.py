@@ -16,6 +16,7 @@ ENTRY_POINTS = (
     "compare",
     "external_validation",
     "train_delivery",
+    "dosimetry",
     "register",
     "promote",
 )

@@ -6,13 +6,16 @@ import mlflow
 
 from leafwise.check.images import image_evidence
 from leafwise.check.leaves import check
+from leafwise.dose.estimate import estimate_dose
 from leafwise.errors import Refusal
 from leafwise.formats.rt_image import read_image
 from leafwise.formats.rt_plan import read_plan
 from leafwise.profiles import Profile, load_profile
 from leafwise.profiles.estimate import estimate
 from leafwise.report.check import check_page
+from leafwise.report.dose import dose_page
 from leafwise.simulation.demo import write_demo, write_demo_deliveries
+from leafwise.simulation.phantom import phantom
 from leafwise.steps import (
     compare,
     external_validation,
@@ -79,12 +82,16 @@ def entry(
 
 def _demonstrate(source: Source) -> None:
     plan_path, delivered_path, *image_paths = write_demo(DEMO_FOLDER, source.machine, source.mlc)
-    evidence = image_evidence(read_plan(plan_path), [read_image(path) for path in image_paths], [], {})
+    plan = read_plan(plan_path)
+    evidence = image_evidence(plan, [read_image(path) for path in image_paths], [], {})
     page = check_page(check(evidence), evidence, source.machine, [])
     (DEMO_FOLDER / "report.html").write_text(page, encoding="utf-8")
+    dose = estimate_dose(plan, evidence.delivered, *phantom(plan))
+    notes = ["An estimate from simulated images, in a phantom whose planned dose is the simple engine's own."]
+    (DEMO_FOLDER / "dose.html").write_text(dose_page(dose, dose.planned.values.max() / 2, notes), encoding="utf-8")
     say(f"  leafwise check {plan_path} {' '.join(map(str, image_paths))}")
     say(f"  leafwise check {plan_path} {delivered_path} --method cnn")
-    say(f"and open {DEMO_FOLDER / 'report.html'}, the report of that first check.")
+    say(f"and open {DEMO_FOLDER / 'report.html'}, that first check's report, and dose.html beside it.")
 
 
 def _to_champion(source: Source, profile: Profile) -> Dataset:

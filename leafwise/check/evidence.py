@@ -31,6 +31,7 @@ class Evidence:
 
     basis: str  # simulated, predicted, logged or measured
     beams: list[Beam]  # the planned beams that were delivered
+    delivered: list[Beam]  # those beams as the delivery shows them
     exposure: Exposure
     offset_mm: Array  # by least squares; NaN where the delivery does not determine it
     covariance_mm2: Array  # of the flattened offsets

@@ -1,5 +1,7 @@
 """Portal images as evidence: one fit of every leaf to all of them."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.ndimage import shift
 
@@ -47,6 +49,12 @@ def image_evidence(plan: Plan, images: list[Image], beam_numbers: list[int], cal
     return Evidence(
         basis="simulated" if any(view.image.simulated for view in views) else "measured",
         beams=beams,
+        delivered=[
+            replace(
+                offset_beam(view.beam, np.nan_to_num(offset_mm)), mu=view.beam.mu and (view.image.mu or view.beam.mu)
+            )
+            for view in views
+        ],
         exposure=Exposure(np.maximum(meant.share, found.share), meant.opens),
         offset_mm=offset_mm,
         covariance_mm2=fit.covariance_mm2,

@@ -26,6 +26,7 @@ def recorded_evidence(
     pairs: list[tuple[Beam, Beam]], basis: str, disagreements: list[str], gaps: list[str]
 ) -> Evidence:
     """From pairs of a planned and a delivered beam, and what is already known to be amiss."""
+    delivered = [other for _, other in pairs]
     found = [f"beam {beam.number}: {each}" for beam, other in pairs for each in _disagreements(beam, other)]
     if not (pairs := [(beam, other) for beam, other in pairs if beam.weight_mu > 0]):
         raise Refusal("the beams to check have no MU")
@@ -37,6 +38,7 @@ def recorded_evidence(
     return Evidence(
         basis=basis,
         beams=planned,
+        delivered=delivered,
         exposure=Exposure(np.maximum(meant.share, seen.share), meant.opens),
         offset_mm=positions.offset_mm,
         covariance_mm2=(np.eye(positions.offset_mm.size) + 1) * _RECORDED_SIGMA_MM**2,

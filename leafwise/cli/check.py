@@ -2,29 +2,24 @@
 
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from leafwise.check.verdict import DEFAULT_TOLERANCE_MM, MAX_TOLERANCE_MM, BankResult, CheckResult, LeafResult
-from leafwise.cli.output import Output, table
+from leafwise.cli.evidence import add_delivery_arguments, read_evidence
+from leafwise.cli.output import Output, add_report_argument, table, write_report
 from leafwise.cli.store import require_store
 from leafwise.errors import Refusal, printable
 from leafwise.mlcs import describe_mlc
-from leafwise.types import Image, Log, Mlc, Plan
+from leafwise.types import Mlc
 
 if TYPE_CHECKING:
-    from leafwise.check.evidence import Evidence
     from leafwise.registry.packaging import Packaged
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("plan", type=Path, help="the RT Plan")
-    parser.add_argument(
-        "deliveries", type=Path, nargs="+", metavar="delivery", help="RT Images, logs, or an RT Plan as delivered"
-    )
-    parser.add_argument("--machine", help="whose models to use; by default the machine that the plan names")
+    add_delivery_arguments(parser)
     parser.add_argument("--method", choices=["fit", "cnn"], default="fit", help="default: %(default)s")
-    parser.add_argument("--report", type=Path, metavar="FILE.html", help="also write a page")
+    add_report_argument(parser)
     parser.add_argument(
         "--beam", type=int, action="append", default=[], metavar="N", help="check only this beam; may be repeated"
     )
@@ -39,46 +34,19 @@ def execute(options: Namespace) -> Output:
 
     if not 0 < options.tolerance <= MAX_TOLERANCE_MM:
         raise Refusal(f"the tolerance must be above 0 and at most {MAX_TOLERANCE_MM:g} mm")
-    if options.report and options.report.suffix.lower() not in (".html", ".htm"):
-        raise Refusal(f"{options.report}: a report's name must end in .html")
     plan = read_plan(options.plan)
     machine = options.machine or plan.machine
-    evidence, models = _evidence(plan, options)
+    evidence, models = read_evidence(plan, options.deliveries, options.machine, options.beam)
     champion = _champion(machine, plan.mlc) if options.method == "cnn" else None
     result = check(evidence, options.tolerance, champion.load() if champion else None)
     models += [str(champion.version)] if champion else []
     if options.report:
         from leafwise.report.check import check_page
 
-        try:
-            options.report.write_text(check_page(result, evidence, machine, models), encoding="utf-8")
-        except OSError as error:
-            raise Refusal(f"{options.report}: {error.strerror}") from error
+        write_report(options.report, check_page(result, evidence, machine, models))
     values = asdict(result, dict_factory=lambda items: {key: value for key, value in items if key != "layer" or value})
     values |= {"machine": machine, "models": models, "uncalibrated": evidence.uncalibrated}
     return Output(values, _text(result, models, evidence.uncalibrated), int(result.verdict != "pass"))
-
-
-def _evidence(plan: Plan, options: Namespace) -> tuple["Evidence", list[str]]:
-    """And the registered versions that it rests on."""
-    from leafwise.check.delivered_plan import delivered_plan_evidence
-    from leafwise.check.images import image_evidence
-    from leafwise.check.logs import log_evidence
-    from leafwise.formats.deliveries import read_any
-    from leafwise.registry.calibrations import champion_calibration
-
-    deliveries = [read_any(path) for path in options.deliveries]
-    images = [each for each in deliveries if isinstance(each, Image)]
-    if len(set(map(type, deliveries))) > 1:
-        raise Refusal("images, logs and delivered plans are different evidence; check them one kind at a time")
-    if logs := [each for each in deliveries if isinstance(each, Log)]:
-        return log_evidence(plan, logs, options.beam), []
-    if not images:
-        return delivered_plan_evidence(plan, [each for each in deliveries if isinstance(each, Plan)], options.beam), []
-    # A plan may be delivered on a matched linac, whose panel is its own.
-    machine = options.machine or (plan.machine if all(each.machine in ("", plan.machine) for each in images) else "")
-    calibration, version = champion_calibration(machine, plan.mlc) if machine else ({}, None)
-    return image_evidence(plan, images, options.beam, calibration), [version] if version else []
 
 
 def _champion(machine: str, mlc: Mlc) -> "Packaged":

@@ -6,7 +6,7 @@ import sys
 from contextlib import redirect_stdout
 from typing import NoReturn
 
-from leafwise.cli import calibrate, check, inspect, learn, models, predict, run
+from leafwise.cli import calibrate, check, dose, export, gamma, inspect, learn, models, predict, run
 from leafwise.errors import Refusal, refusing_bad_stores
 
 _COMMANDS = {
@@ -16,6 +16,9 @@ _COMMANDS = {
     "calibrate": calibrate,
     "learn": learn,
     "predict": predict,
+    "export": export,
+    "gamma": gamma,
+    "dose": dose,
     "models": models,
 }
 

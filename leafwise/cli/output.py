@@ -1,12 +1,14 @@
 """What a subcommand hands back, to be printed as text or as JSON."""
 
+from argparse import ArgumentParser
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from tabulate import tabulate
 
-from leafwise.errors import printable
+from leafwise.errors import Refusal, printable
 
 
 @dataclass(frozen=True)
@@ -14,6 +16,22 @@ class Output:
     values: dict[str, Any]
     text: str
     status: int = 0
+
+
+def add_report_argument(parser: ArgumentParser) -> None:
+    def html_path(text: str) -> Path:
+        if Path(text).suffix.lower() not in (".html", ".htm"):  # so that a slip cannot overwrite an input
+            raise Refusal(f"{text}: a report's name must end in .html")
+        return Path(text)
+
+    parser.add_argument("--report", type=html_path, metavar="FILE.html", help="also write a page")
+
+
+def write_report(path: Path, page: str) -> None:
+    try:
+        path.write_text(page, encoding="utf-8")
+    except OSError as error:
+        raise Refusal(f"{path}: {error.strerror}") from error
 
 
 def table(headers: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:

@@ -11,6 +11,7 @@ from pydicom.dataelem import RawDataElement
 from pydicom.dataset import Dataset
 from pydicom.filereader import read_partial
 from pydicom.tag import Tag
+from pydicom.uid import ImplicitVRLittleEndian
 
 from leafwise.errors import Refusal
 from leafwise.formats.files import MAX_FILE_MB
@@ -77,6 +78,12 @@ def _read(path: Path, modality: str) -> Dataset:
         if isinstance(element, RawDataElement) and len(element.value or b"") < element.length < _UNDEFINED_LENGTH:
             raise Refusal("truncated: the file ends inside a DICOM element")
     return dataset
+
+
+def pixels_of(dataset: Dataset) -> Array:
+    if "TransferSyntaxUID" not in dataset.file_meta:  # Monaco and XiO write none
+        dataset.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian
+    return dataset.pixel_array
 
 
 def decimals(dataset: Dataset, keyword: str) -> Array:

@@ -1,11 +1,14 @@
-"""What every simulated DICOM file shares: new UIDs, and a phantom for a patient."""
+"""Saving DICOM files: simulated ones, with a phantom for a patient, and edited copies of users' files."""
 
+import warnings
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.uid import ImplicitVRLittleEndian, generate_uid
 
+from leafwise.errors import Refusal
 from leafwise.formats.dicom import SIMULATED_ID
 
 # Elements that the standard requires to be present, and allows to be empty.
@@ -30,6 +33,21 @@ def save_simulated(path: Path, **values: Any) -> None:
     dataset.file_meta = FileMetaDataset()
     dataset.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian
     dataset.save_as(path, enforce_file_format=True)
+
+
+def save_copy(dataset: Dataset, path: Path) -> None:
+    """Save an edited copy of a user's file under new UIDs. No file is ever overwritten."""
+    dataset.update(item_of(SOPInstanceUID=generate_uid(), SeriesInstanceUID=generate_uid()))
+    dataset.preamble, dataset.file_meta = None, FileMetaDataset()
+    dataset.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the original's own small faults are carried over
+        dataset.save_as(content := BytesIO(), enforce_file_format=True)
+    try:
+        with path.open("xb") as file:
+            file.write(content.getvalue())
+    except OSError as error:
+        raise Refusal(f"{path}: {error.strerror}") from error
 
 
 def item_of(**values: Any) -> Dataset:

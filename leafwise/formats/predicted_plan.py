@@ -1,35 +1,33 @@
 """Writing a copy of an RT Plan with other leaf positions, marked so that it is not taken for treatment."""
 
-from io import BytesIO
 from pathlib import Path
 
 import numpy as np
-from pydicom.dataset import Dataset, FileMetaDataset
-from pydicom.uid import ImplicitVRLittleEndian, generate_uid
+from pydicom.dataset import Dataset
 
-from leafwise.errors import Refusal
 from leafwise.formats.dicom import PREDICTED_MODEL_NAME, open_dicom
-from leafwise.formats.dicom_writer import item_of
+from leafwise.formats.dicom_writer import item_of, save_copy
 from leafwise.formats.rt_plan_writer import device_positions
 from leafwise.types import Beam, Plan
 
 
 def write_predicted_plan(original: Path, predicted: Plan, path: Path) -> None:
-    """It keeps the patient and the structure set, which a planning system needs. No file is ever overwritten."""
-    beams, content = {beam.number: beam for beam in predicted.beams}, BytesIO()
+    _write(original, predicted, path, "Predicted", PREDICTED_MODEL_NAME)
+
+
+def write_delivered_plan(original: Path, delivered: Plan, path: Path) -> None:
+    _write(original, delivered, path, "Logged", "Leafwise export")
+
+
+def _write(original: Path, plan: Plan, path: Path, basis: str, model_name: str) -> None:
+    """It keeps the patient and the structure set, which a planning system needs."""
+    beams = {beam.number: beam for beam in plan.beams}
     with open_dicom(original, "RTPLAN") as dataset:
         for item in dataset.BeamSequence:
             if beam := beams.get(int(item.BeamNumber)):
                 _set_leaves(item, beam)
-        _mark(dataset)
-        dataset.preamble, dataset.file_meta = None, FileMetaDataset()
-        dataset.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian
-        dataset.save_as(content, enforce_file_format=True)
-    try:
-        with path.open("xb") as file:
-            file.write(content.getvalue())
-    except OSError as error:
-        raise Refusal(f"{path}: {error.strerror}") from error
+        _mark(dataset, basis, model_name)
+    save_copy(dataset, path)
 
 
 def _set_leaves(item: Dataset, beam: Beam) -> None:
@@ -47,7 +45,7 @@ def _set_leaves(item: Dataset, beam: Beam) -> None:
         point.BeamLimitingDevicePositionSequence = jaws + leaves
 
 
-def _mark(dataset: Dataset) -> None:
+def _mark(dataset: Dataset, basis: str, model_name: str) -> None:
     source = item_of(
         ReferencedSOPClassUID=dataset.SOPClassUID,
         ReferencedSOPInstanceUID=dataset.SOPInstanceUID,
@@ -60,12 +58,10 @@ def _mark(dataset: Dataset) -> None:
         dataset.pop(keyword, None)
     dataset.update(
         item_of(
-            SOPInstanceUID=generate_uid(),
-            SeriesInstanceUID=generate_uid(),
-            ManufacturerModelName=PREDICTED_MODEL_NAME,
+            ManufacturerModelName=model_name,
             RTPlanLabel="NOT FOR TREATMNT",
-            RTPlanName="PREDICTED - NOT FOR TREATMENT",
-            RTPlanDescription="Predicted leaf positions, for recalculation only. Do not send this plan to a linac.",
+            RTPlanName=f"{basis.upper()} - NOT FOR TREATMENT",
+            RTPlanDescription=f"{basis} leaf positions, for recalculation only. Do not send this plan to a linac.",
             PlanIntent="RESEARCH",
             ApprovalStatus="UNAPPROVED",
             ReferencedRTPlanSequence=[source],

@@ -4,10 +4,9 @@ from pathlib import Path
 
 import numpy as np
 from pydicom.dataset import Dataset
-from pydicom.uid import ImplicitVRLittleEndian
 
 from leafwise.errors import Refusal
-from leafwise.formats.dicom import SIMULATED_ID, decimals, open_dicom
+from leafwise.formats.dicom import SIMULATED_ID, decimals, open_dicom, pixels_of
 from leafwise.frames import rotation
 from leafwise.types import Array, Image
 
@@ -20,9 +19,7 @@ def read_image(path: Path) -> Image:
     with open_dicom(path, "RTIMAGE") as dataset:
         _require_one_portal_image(dataset)
         first_pixel_mm, steps_mm, distance_mm = _geometry_mm(dataset)
-        if "TransferSyntaxUID" not in dataset.file_meta:
-            dataset.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian
-        pixels = dataset.pixel_array.astype(np.float32)
+        pixels = pixels_of(dataset).astype(np.float32)
         pixels = pixels * _first(dataset, "RescaleSlope", 1.0) + _first(dataset, "RescaleIntercept", 0.0)
         if not np.ptp(pixels) > 0:
             raise Refusal("the image is blank")

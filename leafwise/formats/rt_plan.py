@@ -1,5 +1,6 @@
 """Reading a DICOM RT Plan."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -39,7 +40,8 @@ def read_plan(path: Path) -> Plan:
                 if (mlc := _mlc(item)) is None:
                     skipped.append(number)
                 else:
-                    beams.append(_beam(item, mlc, metersets_mu.get(number)))
+                    beam = _beam(item, mlc, metersets_mu.get(number))
+                    beams.append(replace(beam, patient_position=_patient_position(dataset, item)))
             except Refusal as refusal:
                 raise Refusal(f"beam {number}: {refusal}") from None
         if not beams:
@@ -87,6 +89,13 @@ def _metersets_mu(dataset: Dataset) -> dict[int, float]:
         for value in decimals(reference, "BeamMeterset"):
             metersets_mu.setdefault(int(reference.ReferencedBeamNumber), float(value))
     return metersets_mu
+
+
+def _patient_position(dataset: Dataset, item: Dataset) -> str:
+    setups, wanted = dataset.get("PatientSetupSequence") or [], item.get("ReferencedPatientSetupNumber")
+    own = [each for each in setups if each.get("PatientSetupNumber") == wanted] or setups
+    positions = {str(each.get("PatientPosition") or "") for each in own}
+    return positions.pop() if len(positions) == 1 else ""
 
 
 def _why_no_beams(items: list[Dataset]) -> str:
@@ -201,6 +210,7 @@ def _beam(item: Dataset, mlc: Mlc, mu: float | None) -> Beam:
         gantry_deg=angle_deg("GantryAngle"),
         collimator_deg=angle_deg("BeamLimitingDeviceAngle"),
         couch_deg=angle_deg("PatientSupportAngle"),
+        isocentre_mm=tuple(decimals(item.ControlPointSequence[0], "IsocenterPosition").tolist()),
         long_turns=_long_turns(item, angle_deg("GantryAngle")),
         name=str(item.get("BeamName") or ""),
         energy_mv=first("NominalBeamEnergy"),

@@ -35,6 +35,7 @@ def write_plan(plan: Plan, path: Path) -> None:
                 ReferencedBeamSequence=references,
             )
         ],
+        PatientSetupSequence=[item_of(PatientSetupNumber=1, PatientPosition=plan.beams[0].patient_position)],
         BeamSequence=[_beam(beam, plan.machine) for beam in plan.beams],
     )
 
@@ -124,7 +125,7 @@ def _control_points(beam: Beam, tracks: dict[str, Array]) -> list[Dataset]:
             TableTopVerticalPosition=None,
             TableTopLongitudinalPosition=None,
             TableTopLateralPosition=None,
-            IsocenterPosition=[0, 0, 0],
+            IsocenterPosition=[*map(decimal, beam.isocentre_mm)],
         )
     )
     return points

@@ -1,12 +1,13 @@
 """How far a predicted delivery is from its plan, and whether the model has seen such motion."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from leafwise.exposure import exposure
 from leafwise.prediction.motion import Pace, tips_mm, velocity_mm_per_s
-from leafwise.types import BANKS, Beam, Plan
+from leafwise.types import BANKS, Array, Beam, Plan
 
 
 @dataclass(frozen=True)
@@ -34,13 +35,13 @@ class Envelope:
         return [f"beam {beam.number}: {each}" for each in found]
 
 
-def deliverability(plan: Plan, predicted: Plan, tolerance_mm: float) -> list[dict]:
+def deliverability(plan: Plan, predicted: Plan, tolerance_mm: float) -> list[dict[str, Any]]:
     """Per beam and per exposed leaf, over control points."""
     beams = []
     for beam, other in zip(plan.beams, predicted.beams, strict=True):
         sizes_mm, exposed = np.abs(tips_mm(other) - tips_mm(beam)), exposure([beam]).exposed
 
-        def figures(own_mm: np.ndarray) -> dict[str, float]:
+        def figures(own_mm: Array) -> dict[str, float]:
             values = (own_mm.mean(), own_mm.max(), np.mean(own_mm > tolerance_mm)) if own_mm.size else (0, 0, 0)
             return {
                 name: round(float(value), 4)

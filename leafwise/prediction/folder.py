@@ -68,14 +68,14 @@ def read_deliveries(folder: Path) -> tuple[list[PairedBeam], list[str]]:
             f"here{''.join(f' ({each})' for each in unpaired[:1])}"
         )
     paired.sort(key=lambda each: (each.plan.geometry_hash, each.beam.number))
-    return [replace(each, site=_site(plans[each.plan], folder)) for each in paired], unpaired
+    return [replace(each, site=site_of(plans[each.plan], folder)) for each in paired], unpaired
 
 
 def _settings(plan: Plan) -> tuple[object, ...]:
     return plan.machine, [(beam.mu, beam.dose_rate_mu_per_min, beam.gantry_deg.tolist()) for beam in plan.beams]
 
 
-def _site(plan: Path, folder: Path) -> str:
+def site_of(plan: Path, folder: Path) -> str:
     """From the nearest site file. A folder's own name is never used, since it may be a patient's."""
     files = [parent / SITE_FILE for parent in plan.parents if parent.is_relative_to(folder)]
     text = next((read_bytes(path, 200) for path in files if path.is_file()), b"").decode("utf-8-sig", "replace")

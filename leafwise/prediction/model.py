@@ -1,13 +1,13 @@
 """A delivery model as plain arrays, so that it needs no learning library to open or to run."""
 
 import json
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
 
 from leafwise.errors import Refusal
-from leafwise.offsets import shift_tips
+from leafwise.offsets import with_errors
 from leafwise.prediction.motion import Features, Pace, features
 from leafwise.types import Array, Beam, Plan
 
@@ -47,10 +47,7 @@ class DeliveryModel:
 
     def _delivered(self, beam: Beam, arc: int) -> Beam:
         error_mm = self.error_mm(features(beam, arc, self.pace)).reshape(*beam.bank_a_mm.shape, 2)
-        # A parked pair stays shut: a hair's gap would leak in the planning system.
-        error_mm[:, (beam.bank_a_mm <= beam.bank_b_mm).all(axis=0)] = 0
-        a_mm, b_mm = shift_tips(beam.bank_a_mm + error_mm[..., 0], beam.bank_b_mm + error_mm[..., 1], np.zeros((1, 2)))
-        return replace(beam, bank_a_mm=a_mm.round(2), bank_b_mm=b_mm.round(2))
+        return with_errors(beam, error_mm)
 
     def save(self, path: Path) -> None:
         header = json.dumps({"format": FORMAT, "name": self.name, "groups": self.groups, "pace": asdict(self.pace)})

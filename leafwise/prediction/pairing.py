@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.signal import savgol_filter
 
+from leafwise.offsets import with_errors
 from leafwise.prediction.motion import PAPER_INTERVAL_S, Pace, tips_mm, velocity_mm_per_s
 from leafwise.prediction.synchronisation import Synchronised, best_match, track_at_place
 from leafwise.types import Array, Beam, Delivery, Plan
@@ -41,6 +42,16 @@ def pair_delivery(delivery: Delivery, plans: Sequence[Plan]) -> PairedBeam | Non
     return PairedBeam(
         plan_of[beam], beam, errors_mm[0], np.diff(arrivals) * delivery.interval_s, found.residual_mm, errors_mm[1]
     )
+
+
+def logged_plan(plan: Plan, deliveries: list[Delivery]) -> tuple[Plan, list[int]]:
+    """The plan with its leaves where the logs have them at each control point, and the beams that were logged."""
+    errors_mm: dict[Beam, Array] = {}
+    for delivery in deliveries:
+        if each := pair_delivery(delivery, [plan.with_beams(sorted(plan.beams, key=errors_mm.__contains__))]):
+            errors_mm[each.beam] = np.where(np.isnan(each.error_mm), errors_mm.get(each.beam, np.nan), each.error_mm)
+    beams = [with_errors(beam, errors_mm[beam]) if beam in errors_mm else beam for beam in plan.beams]
+    return plan.with_beams(beams), sorted(beam.number for beam in errors_mm)
 
 
 def pair_plans(planned: Plan, delivered: Plan) -> list[PairedBeam]:

@@ -92,7 +92,7 @@ def delivery_page(
     ]
     warning = little if planned_mm < _LITTLE_MM else ""
     return render(
-        "delivery.html",
+        "summary.html",
         title=f"Delivery model: {machine}",
         summary=summary,
         warning=warning,

@@ -66,6 +66,8 @@ def simulated_beam(
         gantry_deg=gantry_deg,
         collimator_deg=np.full(points, collimator_deg),
         couch_deg=np.zeros(points),
+        isocentre_mm=(0.0, 0.0, 0.0),
+        patient_position="HFS",
         name=f"Arc {number}",
         energy_mv=6.0,
         dose_rate_mu_per_min=DOSE_RATE_MU_PER_MIN,

@@ -1,0 +1,85 @@
+"""Doses that a planning system recalculated, compared as in sections 3.4 and 3.5 of Carlson et al. 2016."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.stats import ttest_1samp
+
+from leafwise.dose.dvh import Dvh, dvhs
+from leafwise.dose.estimate import require_patient_dose
+from leafwise.dose.gamma import CRITERIA, comparable, gamma
+from leafwise.errors import Refusal
+from leafwise.formats.plan_folder import files_in
+from leafwise.formats.rt_dose import read_dose
+from leafwise.formats.rt_structures import read_structures
+from leafwise.prediction.folder import site_of
+
+DOSES = ("planned", "predicted", "delivered")
+MAX_CASES = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Cases:
+    """Cases are numbered, since a folder's name may be a patient's."""
+
+    rates: pd.DataFrame  # case, site, against, criteria, normalisation, planned, predicted
+    figures: pd.DataFrame  # case, structure, figure, planned, predicted, delivered
+    curves: dict[str, list[Dvh]]  # of the first case that has structures
+
+
+def compare_cases(folder: Path) -> Cases:
+    found: dict[Path, dict[str, Path]] = {}
+    for path in files_in(folder):
+        found.setdefault(path.parent, {})[path.stem.lower()] = path
+    cases = {place: files for place, files in found.items() if set(DOSES) & set(files)}
+    if not 0 < len(cases) <= MAX_CASES:
+        raise Refusal(
+            f"{folder}: it must hold 1 to {MAX_CASES} folders with planned.dcm, predicted.dcm and delivered.dcm"
+        )
+    for place, files in cases.items():
+        if missing := set(DOSES) - set(files):
+            raise Refusal(f"{place}: {min(missing)}.dcm is missing")
+    rates, figures = [], []
+    curves: dict[str, list[Dvh]] = {}
+    for case, files in enumerate(cases.values(), start=1):
+        doses, against = [read_dose(files[name]) for name in DOSES], "measured" if "measured" in files else "delivered"
+        pairs = [comparable(read_dose(files[against]), each) for each in doses[:2]]
+        for criteria in CRITERIA:
+            for local in (True, False):
+                own = [gamma(*pair, *criteria, local) for pair in pairs]
+                rates.append(
+                    (
+                        case,
+                        site_of(files["planned"], folder) or "unlabelled",
+                        against,
+                        own[0].criteria,
+                        "local" if local else "global",
+                        *(each.pass_percent for each in own),
+                    )
+                )
+        structures = read_structures(files["structures"]) if "structures" in files else []
+        for dose in doses if structures else []:
+            require_patient_dose(dose, structures)
+        histograms = {each.name.strip().lower(): drawn for each in structures if (drawn := dvhs(each, doses))}
+        curves = curves or histograms
+        for name, histogram in histograms.items():
+            values = [each.figures(doses[0].values.max() / 2) for each in histogram]
+            figures += [(case, name, figure, *(each[figure] for each in values)) for figure in values[0]]
+    return Cases(
+        pd.DataFrame(rates, columns=["case", "site", "against", "criteria", "normalisation", *DOSES[:2]]),
+        pd.DataFrame(figures, columns=["case", "structure", "figure", *DOSES]),
+        curves,
+    )
+
+
+def paired_tests(table: pd.DataFrame, keys: list[str], differences: pd.Series) -> pd.DataFrame:
+    """For each group: cases, mean difference, its 95% interval and p. Those are NaN if the differences do not vary."""
+    rows = []
+    for key, own in differences.dropna().groupby([table[name] for name in keys], sort=False):
+        test = ttest_1samp(own, 0) if np.ptp(own) > 1e-9 else None
+        rows.append(
+            (*key, len(own), own.mean(), *((*test.confidence_interval(), test.pvalue) if test else [np.nan] * 3))
+        )
+    return pd.DataFrame(rows, columns=[*keys, "cases", "mean", "low", "high", "p"])

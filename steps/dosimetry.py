@@ -1,0 +1,33 @@
+"""`dosimetry`: whether doses recalculated with predicted leaves are nearer the truth than the planned ones."""
+
+from pathlib import Path
+
+import mlflow
+
+from leafwise.dose.cases import compare_cases, paired_tests
+from leafwise.errors import Refusal
+from leafwise.registry.names import require_machine_name
+from leafwise.report.dose import cases_page
+from leafwise.steps.generate import folder_of
+from leafwise.steps.runs import StepRun, say, step_run
+
+PAGE = "dosimetry.html"
+
+
+def entry(cases: str = "none", machine: str = "unnamed") -> None:
+    if cases == "none":
+        raise Refusal("give cases, a folder of doses recalculated in a planning system")
+    require_machine_name(machine)
+    compared = compare_cases(folder_of(cases))
+    rates = compared.rates
+    tests = paired_tests(rates, ["site", "against", "criteria", "normalisation"], rates["predicted"] - rates["planned"])
+    page = cases_page(compared, tests)
+    with step_run("dosimetry", machine) as run_id:
+        for name, table in {"pass_rates": rates, "pass_rate_tests": tests}.items():
+            mlflow.log_dict(table.to_dict("list"), f"{name}.json")
+        mlflow.log_dict(compared.figures.to_dict("list"), "dvh_figures.json")
+        mlflow.log_text(page, PAGE)
+        mlflow.log_metrics(
+            {"cases": rates["case"].nunique(), "pass_rate_change": (rates["predicted"] - rates["planned"]).mean()}
+        )
+    say(f"[{machine}] dosimetry: {Path(StepRun.of(run_id).folder, PAGE)}")
