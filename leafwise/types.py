@@ -205,6 +205,9 @@ class Delivery:
     segment: Array | None = None  # the control point last passed
     leaf_ends_corrected: bool = True  # or else positions are the leaves' own, not their rounded ends' shadows
 
+    def is_copy_of(self, other: "Delivery") -> bool:
+        return np.array_equal(self.actual_mm, other.actual_mm) and np.array_equal(self.gantry_deg, other.gantry_deg)
+
 
 @dataclass(frozen=True, eq=False)
 class Log:
@@ -232,5 +235,5 @@ class Structure:
     name: str
     kind: str  # 'EXTERNAL', 'PTV', 'ORGAN', ...
     planes: dict[float, list[Array]]  # by z: closed (x, y) outlines; one inside another is a hole
-    thickness_mm: float  # that each plane stands for
+    slabs_mm: dict[float, tuple[float, float]]  # by z: the stretch that each plane stands for
     frame_of_reference: str = field(default="", repr=False)

@@ -25,18 +25,13 @@ def log_evidence(plan: Plan, logs: list[Log], beam_numbers: list[int]) -> Eviden
         if not log.deliveries:
             raise Refusal(f"{log.source}: it records no treatment beam")
         for delivery in log.deliveries:
-            if any(
-                np.array_equal(delivery.actual_mm, each.delivery.actual_mm)
-                and np.array_equal(delivery.gantry_deg, each.delivery.gantry_deg)
-                for own in parts.values()
-                for each in own
-            ):
+            if any(delivery.is_copy_of(each.delivery) for own in parts.values() for each in own):
                 continue  # a copy, or a DynaLog's other half, must not stand in for a twin beam
             found = best_match(delivery, sorted(plan.beams, key=lambda beam: (beam not in asked.beams, beam in parts)))
             if found is None:
                 raise Refusal(f"{log.source}: it follows none of the plan's beams; is it a log of another plan?")
             parts.setdefault(found.beam, []).append(found)
-    pairs, disagreements, gaps = [], [], unchecked_beams(asked, [beam.number for beam in parts])
+    pairs, delivered, disagreements, gaps = [], [], [], unchecked_beams(asked, [beam.number for beam in parts])
     for beam in (each for each in asked.beams if each in parts):
         own = sorted(parts[beam], key=lambda part: part.place[0])
         spans = np.array([part.planned(beam.fraction)[[0, -1]] for part in own])
@@ -52,11 +47,19 @@ def log_evidence(plan: Plan, logs: list[Log], beam_numbers: list[int]) -> Eviden
             gaps.append(f"beam {beam.number}: MU not given, so not checked")
         disagreements += [f"beam {beam.number}: {each}" for each in _dose_disagreements(own, covered)]
         pairs.append(_as_beams(own, covered))
+        delivered.append(replace(pairs[-1][1], mu=_delivered_mu(own)))
     if not pairs:
         raise Refusal(f"the logs are of beam {', '.join(str(beam.number) for beam in parts)}, which was not asked for")
-    return recorded_evidence(
-        pairs, "simulated" if any(log.simulated for log in logs) else "logged", disagreements, gaps
-    )
+    basis = "simulated" if any(log.simulated for log in logs) else "logged"
+    return replace(recorded_evidence(pairs, basis, disagreements, gaps), delivered=delivered)
+
+
+def _delivered_mu(parts: list[Synchronised]) -> float | None:
+    """As recorded; or else the plan's, less what the logs lack or passed with the beam off."""
+    if all(part.delivery.mu is not None for part in parts):
+        return sum(float(np.ptp(np.asarray(part.delivery.mu))) for part in parts)
+    share, mu = float(sum(part.shares.sum() for part in parts)), parts[0].beam.mu
+    return mu * share if mu and share < 1 - METERSET_TOLERANCE else mu
 
 
 def _skipped(part: Synchronised) -> float:
@@ -80,7 +83,7 @@ def _idle_s(part: Synchronised) -> float:
 def _dose_disagreements(parts: list[Synchronised], covered: float) -> list[str]:
     beam, found = parts[0].beam, []
     if beam.mu and all(part.delivery.mu is not None for part in parts):
-        found += mu_disagreement(beam.mu, sum(float(np.ptp(np.asarray(part.delivery.mu))) for part in parts))
+        found += mu_disagreement(beam.mu, _delivered_mu(parts))
     if (dark := covered - sum(part.shares.sum() for part in parts)) > METERSET_TOLERANCE:
         found.append(f"the beam was off while {dark:.0%} of it went by")
     for part in parts:

@@ -31,6 +31,9 @@ def execute(options: Namespace) -> Output:
     if not 0 < level_gy < 1000:
         raise Refusal("the level must be between 0 and 1000 Gy")
     evidence, _ = read_evidence(plan, options.deliveries, options.machine, [])
+    for beam, other in zip(evidence.beams, evidence.delivered, strict=False):
+        if evidence.positions is None and other.weight_mu < 0.99 * beam.weight_mu:
+            raise Refusal(f"beam {beam.number} was cut short, which an image cannot place; give its logs instead")
     estimate = estimate_dose(plan, evidence.delivered, dose, structures)
     notes = [
         f"An estimate from the {evidence.basis} delivery, as if every fraction were delivered so. It is "

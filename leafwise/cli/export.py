@@ -27,7 +27,7 @@ def execute(options: Namespace) -> Output:
     evidence = log_evidence(plan, logs, [])
     # Only the leaves are rewritten, so the copy would hide any other difference.
     if faults := [each for each in evidence.disagreements + evidence.gaps if each.split()[1].endswith(":")]:
-        raise Refusal(f"the logs differ from the plan in more than the leaves: {faults[0]}")
+        raise Refusal(f"only the leaves can be exported, but {faults[0]}")
     delivered, logged = logged_plan(plan, [delivery for log in logs for delivery in log.deliveries])
     write_delivered_plan(options.plan, delivered, options.out)
     unlogged = [beam.number for beam in plan.beams if beam.number not in logged]

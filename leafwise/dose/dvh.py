@@ -67,20 +67,22 @@ def fill(outlines_mm: list[Array], y_mm: Array, x_mm: Array) -> Array:
 def _sample(structure: Structure) -> tuple[Array, float]:
     """Points (z, y, x by n) inside, and the volume that each stands for."""
     boxes_mm = {z: (np.vstack(own).min(axis=0), np.vstack(own).max(axis=0)) for z, own in structure.planes.items()}
-    box_mm3 = structure.thickness_mm * sum(np.prod(high - low) for low, high in boxes_mm.values())
-    pitch_mm = float(np.clip((box_mm3 / _SAMPLES) ** (1 / 3), 0.05, 1.5))
-    layers = int(np.ceil(structure.thickness_mm / pitch_mm))
+    box_mm3 = sum(np.ptp(structure.slabs_mm[z_mm]) * np.prod(high - low) for z_mm, (low, high) in boxes_mm.items())
+    side_mm = float(np.clip((box_mm3 / _SAMPLES) ** (1 / 3), 0.05, 1.5))
     points_mm: list[list[Array]] = []
     for z_mm, (low, high) in boxes_mm.items():
+        bottom_mm, top_mm = structure.slabs_mm[z_mm]
+        layers = int(np.ceil((top_mm - bottom_mm) / side_mm))
+        pitch_mm = np.sqrt(side_mm**3 * layers / (top_mm - bottom_mm))  # so that every point has the same volume
         # Each plane's grid starts at another phase, so that rounding at straight edges averages out.
         phase = (0.5 + len(points_mm) * np.array([0.618, 0.755])) % 1
         x_mm, y_mm = (np.arange(low[axis] + phase[axis] * pitch_mm, high[axis], pitch_mm) for axis in (0, 1))
         rows, columns = np.nonzero(fill(structure.planes[z_mm], y_mm, x_mm))
-        heights_mm = z_mm + structure.thickness_mm * ((np.arange(layers) + 0.5) / layers - 0.5)
+        heights_mm = bottom_mm + (top_mm - bottom_mm) * (np.arange(layers) + 0.5) / layers
         points_mm.append(
             [np.repeat(heights_mm, len(rows)), np.tile(y_mm[rows], layers), np.tile(x_mm[columns], layers)]
         )
-    return np.hstack(points_mm), pitch_mm**2 * structure.thickness_mm / layers / 1000
+    return np.hstack(points_mm), side_mm**3 / 1000
 
 
 def _index(axis_mm: Array, positions_mm: Array) -> Array:

@@ -107,7 +107,8 @@ def _mask(structure: Structure, axes_mm: tuple[Array, ...]) -> Array:
     planes_mm, mask = np.array(sorted(structure.planes)), np.zeros([len(each) for each in axes_mm], dtype=bool)
     for layer, z_mm in zip(mask, axes_mm[0], strict=True):
         nearest_mm = planes_mm[np.abs(planes_mm - z_mm).argmin()]
-        if abs(nearest_mm - z_mm) <= structure.thickness_mm / 2 + 0.01:
+        bottom_mm, top_mm = structure.slabs_mm[nearest_mm]
+        if bottom_mm - 0.01 <= z_mm <= top_mm + 0.01:
             layer[:] = fill(structure.planes[nearest_mm], *axes_mm[1:])
     return mask
 

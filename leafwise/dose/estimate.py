@@ -72,8 +72,8 @@ def _body(plan: Plan, dose: Dose, structures: list[Structure]) -> Structure:
     for beam in plan.beams:
         if beam.patient_position not in PATIENT_AXES:
             raise Refusal(f"patient position '{beam.patient_position}' is not one of {', '.join(PATIENT_AXES)}")
-        if len(beam.isocentre_mm) != 3:
-            raise Refusal(f"beam {beam.number} has no isocentre")
+        if len(beam.isocentre_mm) != 3 or beam.mu is None:
+            raise Refusal(f"beam {beam.number} has no {'MU' if beam.mu is None else 'isocentre'}")
     bodies = [each for each in structures if each.kind == "EXTERNAL"] or [
         each for each in structures if each.name.lower() in ("body", "external", "skin")
     ]

@@ -71,6 +71,7 @@ def gamma(
     """Unless it is for a map, the search stops as soon as a point's pass or failure is known."""
     import pymedphys  # slow to import
 
+    even = all(np.ptp(np.diff(axis_mm)) < 1e-3 for axis_mm in evaluated[0])  # its own interpolator assumes so
     found = pymedphys.gamma(
         *reference,
         *evaluated,
@@ -79,6 +80,7 @@ def gamma(
         lower_percent_dose_cutoff=100 * THRESHOLD,
         max_gamma=MAX_GAMMA if for_map else 1.05,
         local_gamma=local,
+        interp_algo="pymedphys" if even else "scipy",
         skip_once_passed=not for_map,
     )
     # PyMedPhys gives NaN where it finds no match; left so, such points would vanish from the count.

@@ -9,6 +9,7 @@ from leafwise.formats.dicom import decimals, open_dicom
 from leafwise.types import Array, Structure
 
 MAX_STRUCTURES = 300
+_MAX_STEP_MM = 10.0
 
 
 def read_structures(path: Path) -> list[Structure]:
@@ -29,24 +30,33 @@ def read_structures(path: Path) -> list[Structure]:
                         raise Refusal("its contours are not in axial planes")
                     own = planes.setdefault(roi.ReferencedROINumber, {})
                     own.setdefault(round(float(points_mm[0, 2]), 2), []).append(points_mm[:, :2])
-        steps_mm = {number: np.diff(sorted(own)) for number, own in planes.items()}
-        if not any(map(len, steps_mm.values())):
-            raise Refusal("no structure is drawn on more than one plane")
-        slice_mm = float(np.median(np.concatenate(list(steps_mm.values()))))
-
-        def thickness_mm(steps_mm: Array) -> float:
-            """A structure may be drawn on every second slice, but a wider step is the space between two parts."""
-            drawn_mm = steps_mm[steps_mm < 3.5 * slice_mm]
-            return float(np.median(drawn_mm)) if len(drawn_mm) else slice_mm
-
+        if len(slices_mm := np.unique([z_mm for own in planes.values() for z_mm in own])) < 2:
+            raise Refusal("its structures are all drawn on one plane")
         return [
             Structure(
                 str(roi.ROIName),
                 str(kinds.get(roi.ROINumber) or ""),
                 planes[roi.ROINumber],
-                thickness_mm(steps_mm[roi.ROINumber]),
+                _slabs_mm(np.array(sorted(planes[roi.ROINumber])), slices_mm),
                 str(roi.get("ReferencedFrameOfReferenceUID") or ""),
             )
             for roi in dataset.StructureSetROISequence
             if roi.ROINumber in planes
         ]
+
+
+def _slabs_mm(planes_mm: Array, slices_mm: Array) -> dict[float, tuple[float, float]]:
+    """Each plane reaches halfway to its neighbours. Slices need not be evenly spaced."""
+    steps_mm, skipped = np.diff(planes_mm), np.diff(np.searchsorted(slices_mm, planes_mm)) - 1
+    # A structure may be drawn on every second or third slice, but a wider step is the space between two parts.
+    usual = np.median(skipped) if len(skipped) > 2 else 0
+    joined = (skipped <= min(usual, 2)) | (steps_mm <= 1.01 * (np.median(steps_mm) if len(steps_mm) > 2 else 0))
+    steps_mm = np.where(joined & (steps_mm <= _MAX_STEP_MM), steps_mm, np.nan)
+    below_mm, above_mm = np.r_[np.nan, steps_mm], np.r_[steps_mm, np.nan]
+    alone_mm = np.interp(planes_mm, slices_mm, np.gradient(slices_mm)).clip(max=np.median(np.diff(slices_mm)) * 3)
+    either_mm = np.where(np.isnan(np.fmin(below_mm, above_mm)), alone_mm, np.fmin(below_mm, above_mm))
+    low_mm, high_mm = (
+        planes_mm + sign * np.where(np.isnan(each), either_mm, each) / 2
+        for sign, each in ((-1, below_mm), (1, above_mm))
+    )
+    return dict(zip(planes_mm.tolist(), zip(low_mm.tolist(), high_mm.tolist(), strict=True), strict=True))

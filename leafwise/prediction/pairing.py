@@ -47,7 +47,9 @@ def pair_delivery(delivery: Delivery, plans: Sequence[Plan]) -> PairedBeam | Non
 def logged_plan(plan: Plan, deliveries: list[Delivery]) -> tuple[Plan, list[int]]:
     """The plan with its leaves where the logs have them at each control point, and the beams that were logged."""
     errors_mm: dict[Beam, Array] = {}
-    for delivery in deliveries:
+    for place, delivery in enumerate(deliveries):
+        if any(map(delivery.is_copy_of, deliveries[:place])):
+            continue
         if each := pair_delivery(delivery, [plan.with_beams(sorted(plan.beams, key=errors_mm.__contains__))]):
             errors_mm[each.beam] = np.where(np.isnan(each.error_mm), errors_mm.get(each.beam, np.nan), each.error_mm)
     beams = [with_errors(beam, errors_mm[beam]) if beam in errors_mm else beam for beam in plan.beams]

@@ -43,6 +43,8 @@ def gamma_page(results: list[Gamma], drawn: Gamma, reference: Grid, summary: lis
     ):
         figure.colorbar(axes.pcolormesh(x_mm, y_mm, image, cmap=colours, vmin=0, vmax=most), shrink=0.8)
         axes.set(title=title, aspect="equal", xlabel="mm")
+    if values.ndim == 3:
+        axes.invert_yaxis()  # a patient's y runs to the back
     note = f"The axial plane with the most disagreement, z = {reference[0][0][layer]:g} mm." if values.ndim == 3 else ""
     return _page(
         "Gamma",

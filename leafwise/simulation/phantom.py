@@ -16,7 +16,8 @@ def circle(radius_mm: float, x_mm: float = 0.0, y_mm: float = 0.0) -> Array:
 
 def cylinder(name: str, kind: str, outlines_mm: list[Array], length_mm: float) -> Structure:
     heights_mm = np.arange((_PLANE_MM - length_mm) / 2, length_mm / 2, _PLANE_MM)
-    return Structure(name, kind, dict.fromkeys(heights_mm.tolist(), outlines_mm), _PLANE_MM)
+    slabs_mm = {z_mm: (z_mm - _PLANE_MM / 2, z_mm + _PLANE_MM / 2) for z_mm in heights_mm.tolist()}
+    return Structure(name, kind, dict.fromkeys(heights_mm.tolist(), outlines_mm), slabs_mm)
 
 
 def phantom(plan: Plan) -> tuple[Dose, list[Structure]]:

@@ -62,6 +62,11 @@ def test_an_interrupted_beam_passes_only_with_all_its_logs_and_no_repeat():
         checked(first, whole())
 
 
+def test_the_delivered_beam_has_the_mu_that_were_given():
+    for delivery, mu in ((whole(mu=np.linspace(0, 110, 500)), 110), (whole(mu=None, beam_on=np.arange(500) > 100), 80)):
+        assert log_evidence(PLAN, [Log("", "", 0, (delivery,))], [1]).delivered[0].mu == pytest.approx(mu, abs=0.2)
+
+
 def test_dose_that_is_missing_or_out_of_step_fails():
     assert checked(whole(mu=None, beam_on=np.arange(500) % 100 > 10)).reasons == [
         "beam 1: the beam was off while 10% of it went by"

@@ -9,6 +9,7 @@ from leafwise.dose.engine import Engine
 from leafwise.dose.estimate import estimate_dose
 from leafwise.dose.gamma import comparable, gamma
 from leafwise.errors import Refusal
+from leafwise.formats.rt_structures import _slabs_mm
 from leafwise.frames import gantry_axes
 from leafwise.offsets import with_offsets
 from leafwise.simulation.phantom import circle, cylinder, phantom
@@ -23,7 +24,7 @@ SWEEP = Plan((replace(beam([-35, 25], [-25, 35], (-40, 40), (-30, 30), HD120), g
 def test_a_spheres_dvh_matches_its_formula(radius_mm):
     step_mm = radius_mm / 20
     planes = {z: [circle(np.sqrt(radius_mm**2 - z**2))] for z in np.arange(step_mm / 2 - radius_mm, radius_mm, step_mm)}
-    (dvh,) = dvhs(Structure("ball", "", planes, step_mm), [RAMP])
+    (dvh,) = dvhs(Structure("ball", "", planes, {z: (z - step_mm / 2, z + step_mm / 2) for z in planes}), [RAMP])
     assert dvh.volume_cc == pytest.approx(4 / 3 * np.pi * radius_mm**3 / 1000, rel=0.01)
     assert dvh.share_at(50 + 0.25 * radius_mm) == pytest.approx(5 / 32, abs=0.005)  # the cap beyond half the radius
     figures, reach_gy = dvh.figures(50), 0.5 * radius_mm
@@ -41,6 +42,19 @@ def test_what_leaves_the_grid_is_counted_apart():
     (dvh,) = dvhs(cylinder("", "", [circle(10, 61.5)], 20), [RAMP])
     assert dvh.outside_cc == pytest.approx(dvh.volume_cc, rel=0.02)
     assert dvhs(cylinder("", "", [circle(10, 100)], 20), [RAMP]) == []
+
+
+def test_uneven_slices_and_parts_far_apart_keep_their_volume():
+    slices_mm = np.r_[-30:-9:3, -9:9, 9:31:3].astype(float)
+    for planes_mm, length_mm in ((slices_mm, 63), (slices_mm[np.abs(slices_mm) > 20], 24), (np.array([0.0]), 1)):
+        structure = Structure("", "", {z: [circle(20)] for z in planes_mm}, _slabs_mm(planes_mm, slices_mm))
+        assert dvhs(structure, [RAMP])[0].volume_cc == pytest.approx(np.pi * 400 * length_mm / 1000, rel=0.01)
+
+
+def test_gamma_reads_unevenly_spaced_frames():
+    even_mm, uneven_mm = np.arange(-20.0, 21, 4), np.array([-20.0, -19, -15, -10, 0, 5, 20])
+    ramps = (((each, even_mm), np.outer(50 + 2 * each, np.ones(11))) for each in (even_mm, uneven_mm))
+    assert gamma(*ramps, 1, 2, local=False).pass_percent == 100
 
 
 def test_gamma_forgives_a_shift_within_the_distance_and_keeps_every_point():
