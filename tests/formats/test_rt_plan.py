@@ -81,7 +81,8 @@ def test_setup_beams_are_left_out(path):
 
 def test_a_cut_inside_the_beams_is_always_refused(path):
     whole = path.read_bytes()
-    for length in range(1, whole.rindex(b"UNAPPROVED") - 8, 7):
+    end_of_beams = whole.rindex(b"\x0a\x30\x80\x01")  # the tag of the patient setup, which follows them
+    for length in range(1, end_of_beams, 7):
         path.write_bytes(whole[:length])
         with pytest.raises(Refusal, match=r"plan\.dcm: "):
             read_plan(path)
