@@ -54,6 +54,11 @@ class Mlc:
     def pair_count(self) -> int:
         return len(self.pair_edges_mm)
 
+    @property
+    def axes(self) -> tuple[str, str]:
+        """The collimator axis that the leaves travel along, then the one across them."""
+        return ("Y", "X") if self.layers[0].name == "MLCY" else ("X", "Y")
+
     def pairs_at(self, across_mm: Array) -> Array:
         """The pair of each layer that covers each position, shape (positions, layers); -1 for none."""
         low, high = self.pair_edges_mm.T

@@ -53,7 +53,7 @@ def disagreements(fitted: ImageFit) -> Iterator[str]:
     turn_deg = abs(np.degrees(fitted.unknowns["turn_and_zoom"][0]))
     if (error_deg := max(float(angle_between_deg(stated_deg, beam.collimator_deg[0])), turn_deg)) > ANGLE_TOLERANCE_DEG:
         yield f"the collimator was {error_deg:.1f}° off"
-    axes = "YX" if beam.mlc.layers[0].name == "MLCY" else "XY"
+    axes = beam.mlc.axes
     for axis, track_mm, edges_mm in zip(
         axes, (beam.jaws_along_mm, beam.jaws_across_mm), fitted.unknowns["jaws_mm"].reshape(2, 2), strict=True
     ):

@@ -8,7 +8,7 @@ from leafwise.dose.dvh import Dvh, dvhs
 from leafwise.dose.engine import Engine
 from leafwise.errors import Refusal
 from leafwise.frames import PATIENT_AXES
-from leafwise.types import Array, Beam, Dose, Plan, Structure
+from leafwise.types import Beam, Dose, Plan, Structure
 
 MAX_ENGINE_VOXELS = 1_000_000
 _MIN_CORRELATION = 0.9  # between the engine's planned dose and the planning system's
@@ -18,7 +18,6 @@ _MIN_CORRELATION = 0.9  # between the engine's planned dose and the planning sys
 class Estimate:
     planned: Dose
     delivered: Dose
-    engine_gy: Array  # the engine's own planned dose, after one scale factor; NaN outside the body
     histograms: list[tuple[Structure, Dvh, Dvh]]  # planned, then delivered
     outside: list[str]  # structures that miss the dose grid
 
@@ -46,13 +45,12 @@ def estimate_dose(plan: Plan, delivered: list[Beam], dose: Dose, structures: lis
         raise Refusal("the dose is not like what this plan's beams give; is it of another plan, or of one beam?")
     high = given_gy > 0.1 * given_gy.max()
     gy_per_unit = given_gy[high] @ planned[high] / (planned[high] @ planned[high])
-    values_gy, engine_gy = dose.values.copy(), np.full(dose.values.shape, np.nan)
+    values_gy = dose.values.copy()
     values_gy[engine.inside] = (given_gy + gy_per_unit * (changed - planned)).clip(0)
-    engine_gy[engine.inside] = gy_per_unit * planned
     estimate = replace(dose, values=values_gy)
     found = [(structure, dvhs(structure, [dose, estimate])) for structure in structures]
     histograms = [(structure, own[0], own[1]) for structure, own in found if own]
-    return Estimate(dose, estimate, engine_gy, histograms, [structure.name for structure, own in found if not own])
+    return Estimate(dose, estimate, histograms, [structure.name for structure, own in found if not own])
 
 
 def require_patient_dose(dose: Dose, structures: list[Structure]) -> None:

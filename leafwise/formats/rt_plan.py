@@ -195,7 +195,7 @@ def _beam(item: Dataset, mlc: Mlc, mu: float | None) -> Beam:
     def first(keyword: str) -> float | None:
         return float(tracks[keyword][0, 0]) if keyword in tracks else None
 
-    along, across = "YX" if mlc.layers[0].name == "MLCY" else "XY"
+    along, across = mlc.axes
     modes = [each for each in item.get("PrimaryFluenceModeSequence") or [] if each.FluenceMode != "STANDARD"]
     modifiers = [name for keyword, name in _MODIFIERS.items() if int(item.get(keyword) or 0)]
     return Beam(

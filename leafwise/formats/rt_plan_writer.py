@@ -58,7 +58,7 @@ def device_positions(name: str, positions_mm: Array) -> Dataset:
 
 
 def _beam(beam: Beam, machine: str) -> Dataset:
-    along, across = "YX" if beam.mlc.layers[0].name == "MLCY" else "XY"
+    along, across = beam.mlc.axes
     jaws = {f"ASYM{along}": beam.jaws_along_mm, f"ASYM{across}": beam.jaws_across_mm}
     tracks = {name: track for name, track in jaws.items() if np.abs(track).max() < NO_JAW_MM}
     devices = [item_of(RTBeamLimitingDeviceType=name, NumberOfLeafJawPairs=1) for name in tracks]

@@ -53,7 +53,7 @@ class Panel:
         pixels = map_coordinates(self._dose_mu(beam, rng), np.moveaxis(places, -1, 0), order=1)
         bands = np.repeat(rng.standard_normal(self.side_pixels), 32)[: self.side_pixels]
         pixels += pixels.max() * (self.banding_share * bands + self.noise_share * rng.standard_normal(pixels.shape))
-        along, across = "YX" if beam.mlc.layers[0].name == "MLCY" else "XY"
+        along, across = beam.mlc.axes
         jaws_mm = {along: beam.jaws_along_mm[-1], across: beam.jaws_across_mm[-1]}
         return Image(
             self.output * NOMINAL_CU_PER_MU * (1000 / self.distance_mm) ** 2 * pixels,
