@@ -1,16 +1,12 @@
-"""Time and peak memory of whole processes: `generate`, `check`, `learn` and `predict`. Unix only."""
+"""Time and peak memory of whole processes: `generate`, `check`, `learn` and `predict`."""
 
-import os
-import subprocess
-import sys
-import time
 from dataclasses import replace
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 
 import numpy as np
 from machines import DATA, images_of, random_panel, real_plans
+from processes import LEAFWISE, STEP, measure
 
 from leafwise.fluence import fluence
 from leafwise.formats.rt_image_writer import write_image
@@ -18,26 +14,10 @@ from leafwise.formats.rt_plan_writer import write_plan
 from leafwise.mlcs import KNOWN_MLCS
 from leafwise.simulation.demo import write_demo
 
-LEAFWISE = Path(sys.executable).with_name("leafwise")
-
-
-def measure(label: str, folder: Path, *commands: list[str | Path]) -> None:
-    """The median time of the commands, and the largest memory of any one process."""
-    seconds, peaks_kb = [], []
-    for command in commands:
-        started = time.perf_counter()
-        process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        if os.waitstatus_to_exitcode(status) > 1:
-            raise RuntimeError(f"{label} failed")
-        seconds.append(time.perf_counter() - started)
-        peaks_kb.append(usage.ru_maxrss)
-    print(f"{label}: {median(seconds):.1f} s, {max(peaks_kb) / 2**20:.2f} GB", flush=True)
-
 
 def main() -> None:
     with TemporaryDirectory() as name:
-        folder, generate = Path(name), [sys.executable, "-m", "leafwise.steps", "generate"]
+        folder, generate = Path(name), [*STEP, "generate"]
         measure("generate, 20 synthetic plans and a new store", folder, generate)
         measure("generate, 20 synthetic plans", folder, [*generate, "--split=sample"])
         plans = next(folder.rglob("development"))

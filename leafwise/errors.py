@@ -23,5 +23,10 @@ def refusing_bad_stores() -> Iterator[None]:
         raise Refusal(f"the MLflow store cannot be used: {' '.join(str(error).split())[:300]}") from error
 
 
+def require_known_format(subject: str, stored: int, newest: int) -> None:
+    if stored > newest:
+        raise Refusal(f"{subject} was stored by a newer Leafwise; upgrade to use it")
+
+
 def printable(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)

@@ -1,16 +1,15 @@
 """Finding a machine's champion without importing MLflow, which takes longer than a whole check."""
 
 import json
-import os
 import sqlite3
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import unquote
 
-from leafwise.errors import Refusal
+from leafwise.errors import Refusal, require_known_format
 from leafwise.mlcs import describe_mlc
 from leafwise.registry.names import CHAMPION, model_name
+from leafwise.registry.store import artifact_folder, local_database
 from leafwise.types import Mlc
 
 _CHAMPION_TAGS = """
@@ -31,18 +30,13 @@ class Champion:
         return Mlc.from_json(json.loads(self.tags["mlc_boundaries_mm"])) == mlc
 
     def require(self, newest_format: int, mlc: Mlc) -> None:
-        if int(self.tags["format"]) > newest_format:
-            raise Refusal(f"{self.name} was stored by a newer Leafwise; upgrade to use it")
+        require_known_format(self.name, int(self.tags["format"]), newest_format)
         if not self.has_mlc(mlc):
             raise Refusal(f"{self.name} is for the MLC {self.tags['mlc']}, but the plan's is {describe_mlc(mlc)}")
 
     @property
     def folder(self) -> Path:
-        if Path(self.source).is_dir():
-            return Path(self.source)
-        import mlflow
-
-        return Path(mlflow.artifacts.download_artifacts(self.source))
+        return Path(self.source) if Path(self.source).is_dir() else artifact_folder(self.source, self.name)
 
 
 def mlc_tags(mlc: Mlc) -> dict[str, str]:
@@ -51,17 +45,17 @@ def mlc_tags(mlc: Mlc) -> dict[str, str]:
 
 def find_champion(kind: str, machine: str) -> Champion | None:
     """MLflow's default store is read directly, and any other through MLflow."""
-    scheme, _, path = (os.environ.get("MLFLOW_TRACKING_URI") or "sqlite:///mlflow.db").partition(":///")
-    if scheme != "sqlite" or "?" in path:
+    if (store := local_database()) is None:
         from leafwise.registry.versions import with_alias
 
         version = with_alias(kind, machine, CHAMPION)
-        return Champion(str(version), version.source, version.tags) if version else None
-    if not (store := Path(unquote(path))).is_file():
+        return version.stored if version else None
+    if not store.is_file():
         return None
     name = model_name(kind, machine)
     try:
-        with closing(sqlite3.connect(f"{store.absolute().as_uri()}?mode=ro", uri=True)) as connection:
+        # Not read-only, since a killed writer leaves a journal that the next reader must roll back.
+        with closing(sqlite3.connect(f"{store.as_uri()}?mode=rw", uri=True, timeout=30)) as connection:
             rows = connection.execute(_CHAMPION_TAGS, (name, CHAMPION)).fetchall()
     except sqlite3.Error as error:
         raise Refusal(f"{store}: not a readable MLflow store ({error})") from error

@@ -8,15 +8,15 @@ from typing import Any
 
 import mlflow
 import numpy as np
-from mlflow.exceptions import MlflowException
 from mlflow.models import Model, ModelSignature
 from mlflow.types import ParamSchema, ParamSpec, Schema, TensorSpec
 
 import leafwise
-from leafwise.errors import Refusal
+from leafwise.errors import require_known_format
 from leafwise.leaf_errors.classes import BEYOND, CLASS_COUNT
 from leafwise.leaf_errors.model import LeafModel
 from leafwise.leaf_errors.roi import ROI_COLUMNS, ROI_SHAPE
+from leafwise.registry.store import artifact_folder
 from leafwise.registry.versions import Version
 from leafwise.types import Mlc
 
@@ -60,13 +60,9 @@ def log_leaf_cnn(network_path: Path, network: str, machine: str, mlc: Mlc, plan_
 
 
 def open_leaf_cnn(version: Version) -> Packaged:
-    try:
-        folder = Path(mlflow.artifacts.download_artifacts(version.source))
-        metadata = Model.load(folder).metadata or {}
-    except (MlflowException, OSError) as error:
-        raise Refusal(f"the files of {version} are missing; was the store moved?") from error
-    if metadata["format"] > FORMAT:
-        raise Refusal(f"{version} was stored by a newer Leafwise; upgrade to use it")
+    folder = artifact_folder(version.source, str(version))
+    metadata = Model.load(folder).metadata or {}
+    require_known_format(str(version), metadata["format"], FORMAT)
     return Packaged(version, Mlc.from_json(metadata["mlc"]), folder / "artifacts" / "network.keras")
 
 

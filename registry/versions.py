@@ -1,14 +1,16 @@
 """A machine's model versions, and moving its challenger and champion aliases."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from mlflow import MlflowClient
 from mlflow.entities.model_registry import ModelVersion
-from mlflow.exceptions import MlflowException
 
 from leafwise.errors import Refusal
+from leafwise.registry.champions import Champion
 from leafwise.registry.gate import Decision
+from leafwise.registry.lock import locked, tolerating
 from leafwise.registry.names import CHALLENGER, CHAMPION, KINDS, model_name
 
 
@@ -25,6 +27,15 @@ class Version:
     def of(cls, stored: ModelVersion, aliases: dict[str, str]) -> "Version":
         own = tuple(sorted(alias for alias, number in aliases.items() if int(number) == int(stored.version)))
         return cls(stored.name, int(stored.version), str(stored.run_id), str(stored.source), own, stored.tags)
+
+    @property
+    def stored(self) -> Champion:
+        return Champion(str(self), self.source, self.tags)
+
+    @property
+    def awaits_gate(self) -> bool:
+        """It was never judged, or its promotion was cut short."""
+        return "decision" not in self.tags or self.aliases == (CHALLENGER, CHAMPION)
 
     def __str__(self) -> str:
         return f"{self.name} version {self.number}"
@@ -46,6 +57,16 @@ def with_alias(kind: str, machine: str, alias: str) -> Version | None:
     return next((version for version in versions(kind, machine) if alias in version.aliases), None)
 
 
+def version_of_run(kind: str, machine: str, run_id: str) -> Version | None:
+    return next((version for version in versions(kind, machine) if version.run_id == run_id), None)
+
+
+def refreshed(version: Version) -> Version:
+    client = MlflowClient()
+    stored = client.get_model_version(version.name, str(version.number))
+    return Version.of(stored, client.get_registered_model(version.name).aliases)
+
+
 def only_machine(kind: str, machine: str | None) -> str:
     """The machine asked for, or else the only one with a model of this kind."""
     machines = sorted({version.tags["machine"] for version in versions(kind, machine)})
@@ -57,49 +78,65 @@ def only_machine(kind: str, machine: str | None) -> str:
 
 
 def add_challenger(kind: str, machine: str, source: str, run_id: str, tags: dict[str, str]) -> Version:
+    """A run gets one version, however often this is called or cut short."""
     client, name, identity = MlflowClient(), model_name(kind, machine), {"kind": kind, "machine": machine}
-    try:
-        client.create_registered_model(name, identity)
-    except MlflowException as error:
-        if error.error_code != "RESOURCE_ALREADY_EXISTS":
-            raise
-    stored = client.create_model_version(name, source, run_id, tags | identity)
-    client.set_registered_model_alias(name, CHALLENGER, stored.version)
-    return Version.of(stored, {CHALLENGER: stored.version})
-
-
-def record_decision(version: Version, decision: Decision, champion: Version | None) -> None:
-    """A version that is turned down stays the challenger, so that it can be judged again on other plans."""
-    client = MlflowClient()
-    if decision.promoted:
-        client.set_model_version_tag(
-            version.name, str(version.number), "replaced", champion.number if champion else "none"
+    with locked(name):
+        with tolerating("RESOURCE_ALREADY_EXISTS"):
+            client.create_registered_model(name, identity)
+        version = version_of_run(kind, machine, run_id) or Version.of(
+            client.create_model_version(name, source, run_id, tags | identity), {}
         )
-        client.set_registered_model_alias(version.name, CHAMPION, str(version.number))
-        if CHALLENGER in version.aliases:
-            client.delete_registered_model_alias(version.name, CHALLENGER)
-    _note(version, "promoted" if decision.promoted else "rejected", decision.reason)
+        if "decision" not in version.tags:
+            client.set_registered_model_alias(name, CHALLENGER, str(version.number))
+    return refreshed(version)
+
+
+def put_to_gate(version: Version, judge: Callable[[Version | None], Decision]) -> Decision:
+    """Judges a version against the champion, and again if that changes meanwhile. Then records the decision."""
+    kind, machine = version.tags["kind"], version.tags["machine"]
+    while True:
+        champion = with_alias(kind, machine, CHAMPION)
+        crowned = champion if champion and champion.number == version.number else None
+        decision = Decision(True, crowned.tags["reason"]) if crowned else judge(champion)
+        with locked(version.name):
+            if str(with_alias(kind, machine, CHAMPION)) == str(champion):
+                _record(refreshed(version), decision, champion)
+                return decision
+
+
+def _record(version: Version, decision: Decision, champion: Version | None) -> None:
+    """In an order that a kill leaves safe to repeat. A version that is turned down stays the challenger."""
+    client, number = MlflowClient(), str(version.number)
+    if decision.promoted and CHAMPION not in version.aliases:
+        client.set_model_version_tag(version.name, number, "replaced", champion.number if champion else "none")
+        client.set_model_version_tag(version.name, number, "reason", decision.reason)
+        client.set_registered_model_alias(version.name, CHAMPION, number)
+    if CHAMPION not in version.aliases or version.tags.get("decision") != "promoted":
+        _note(version, "promoted" if decision.promoted else "rejected", decision.reason)
+    if decision.promoted and CHALLENGER in version.aliases:
+        client.delete_registered_model_alias(version.name, CHALLENGER)
 
 
 def roll_back(kind: str, machine: str) -> Version:
     """Make the version that the champion replaced the champion again, and return it."""
-    champion = with_alias(kind, machine, CHAMPION)
-    if champion is None:
-        raise Refusal(f"'{machine}' has no {kind} champion to roll back")
-    for earlier in versions(kind, machine):
-        if str(earlier.number) == champion.tags.get("replaced"):
-            MlflowClient().set_registered_model_alias(earlier.name, CHAMPION, str(earlier.number))
-            _note(champion, "rolled back", f"version {earlier.number} was restored")
-            return earlier
+    with locked(model_name(kind, machine)):
+        champion = with_alias(kind, machine, CHAMPION)
+        if champion is None:
+            raise Refusal(f"'{machine}' has no {kind} champion to roll back")
+        for earlier in versions(kind, machine):
+            if str(earlier.number) == champion.tags.get("replaced"):
+                MlflowClient().set_registered_model_alias(earlier.name, CHAMPION, str(earlier.number))
+                _note(champion, "rolled back", f"version {earlier.number} was restored")
+                return earlier
     raise Refusal(f"{champion} replaced no champion that is still registered, so there is none to restore")
 
 
 def _note(version: Version, decision: str, reason: str) -> None:
     """The tags hold the latest decision, and the description all of them."""
     client, number = MlflowClient(), str(version.number)
-    for key, value in {"decision": decision, "reason": reason}.items():
-        client.set_model_version_tag(version.name, number, key, value)
     earlier = client.get_model_version(version.name, number).description or ""
     client.update_model_version(
         version.name, number, f"{earlier}- {datetime.now(UTC):%Y-%m-%d %H:%M} UTC, {decision}: {reason}\n"
     )
+    for key, value in {"reason": reason, "decision": decision}.items():
+        client.set_model_version_tag(version.name, number, key, value)

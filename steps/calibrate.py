@@ -15,8 +15,8 @@ from leafwise.leaf_errors.fit.constants import Calibration
 from leafwise.leaf_errors.fit.views import View, make_view
 from leafwise.registry.calibrations import calibration_tags, champion_calibration
 from leafwise.registry.gate import Decision
-from leafwise.registry.names import CALIBRATION, CHAMPION, require_machine_name, require_may_use
-from leafwise.registry.versions import Version, add_challenger, record_decision, with_alias
+from leafwise.registry.names import CALIBRATION, require_machine_name, require_may_use
+from leafwise.registry.versions import Version, add_challenger, put_to_gate
 from leafwise.steps.runs import step_run
 from leafwise.types import Image, Plan
 
@@ -34,7 +34,7 @@ def entry(folder: str, machine: str) -> tuple[Version, Calibration]:
     if named - {machine}:
         log.warning("the images name the machine %r, and are being used for %r", named.pop(), machine)
     mlc = views[0].beam.mlc
-    earlier, _ = champion_calibration(machine, mlc)
+    earlier, built_on = champion_calibration(machine, mlc)
     learnt = calibrate(views)
     basis = "simulated" if any(view.image.simulated for view in views) else "measured"
     require_may_use(basis == "simulated", machine, "images")
@@ -46,11 +46,15 @@ def entry(folder: str, machine: str) -> tuple[Version, Calibration]:
             figures |= dict(zip(("panel_shift_x_mm", "panel_shift_y_mm"), constants.panel_shift_mm, strict=True))
             label = "".join(character if character.isalnum() else "_" for character in setting)
             mlflow.log_metrics({f"{label}/{name}": value for name, value in figures.items() if value is not None})
-        champion = with_alias(CALIBRATION, machine, CHAMPION)
         version = add_challenger(CALIBRATION, machine, mlflow.get_artifact_uri("calibration"), run_id, tags)
-        record_decision(
-            version, Decision(True, f"the constants from {tags['data']} are within healthy limits"), champion
-        )
+
+        def judge(champion: Version | None) -> Decision:
+            if (str(champion) if champion else None) != built_on:
+                return Decision(False, "the machine's calibration changed meanwhile; calibrate again")
+            return Decision(True, f"the constants from {tags['data']} are within healthy limits")
+
+        if not (decision := put_to_gate(version, judge)).promoted:
+            raise Refusal(decision.reason)
     return version, earlier | learnt
 
 

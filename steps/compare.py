@@ -9,31 +9,33 @@ from leafwise.leaf_errors.baselines import BEST_MATCH
 from leafwise.leaf_errors.hyperparameters import NETWORKS
 from leafwise.leaf_errors.statistics import compare_folds
 from leafwise.report.study import ModelResult, Study, study_page
+from leafwise.source_version import source_version
 from leafwise.steps import external_validation, train_baselines, train_cnn
 from leafwise.steps.datasets import Dataset
 from leafwise.steps.folds import cross_validate
 from leafwise.steps.networks import Trainer
-from leafwise.steps.runs import LATEST, StepRun, code_version, run_once, say
+from leafwise.steps.runs import LATEST, StepRun, run_once, say
+from leafwise.workers import LOCAL
 
 PAGE = "study.html"
 
 
-def entry(run_id: str = LATEST, machine: str = "auto", profile: str = "auto") -> None:
-    run(Dataset.find(run_id, machine, profile))
+def entry(run_id: str = LATEST, machine: str = "auto", profile: str = "auto", scheduler: str = LOCAL) -> None:
+    run(Dataset.find(run_id, machine, profile), scheduler)
 
 
-def run(dataset: Dataset) -> StepRun:
+def run(dataset: Dataset, scheduler: str) -> StepRun:
     """Trains whatever model the dataset still lacks under its profile."""
     profile = dataset.profile
     trainers = {network: Trainer.after_validation(dataset, network) for network in NETWORKS}
     models = {network: train_cnn.run(each, train_cnn.latest_tuning(each)) for network, each in trainers.items()}
     externals = {network: external_validation.run(model) for network, model in models.items()}
-    baselines = train_baselines.run(dataset)
+    baselines = train_baselines.run(dataset, scheduler)
     chosen = baselines.json("chosen.json")
 
     def work(folder: Path) -> None:
         networks = [(trainers[network], model.json("hyperparameters.json")) for network, model in models.items()]
-        folds = cross_validate(dataset, networks, {name: each["options"] for name, each in chosen.items()})
+        folds = cross_validate(dataset, networks, {name: each["options"] for name, each in chosen.items()}, scheduler)
         accuracies = folds.pivot(index="fold", columns="model", values="test_accuracy").dropna()
         trees = [name for name in chosen if name != BEST_MATCH]
         tests = pd.concat(
@@ -60,10 +62,10 @@ def run(dataset: Dataset) -> StepRun:
         )
         (folder / PAGE).write_text(study_page(study), encoding="utf-8")
 
-    settings = profile.comparison.model_dump() | {"page_version": code_version(".report")}
+    settings = profile.comparison.model_dump() | {"page_version": source_version("report")}
     inputs = [baselines, externals["paper"], externals["default"]]
     done = run_once("compare", dataset.machine, settings, inputs, work, profile=profile.name)
-    say(f"  the study's page: {done.folder / PAGE}")
+    say(f"  the study's page: {done.uri_of(PAGE)}")
     return done
 
 

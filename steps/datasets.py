@@ -1,7 +1,7 @@
 """A finished `generate` run, as the later steps use it."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from zipfile import BadZipFile
 
 import mlflow
@@ -13,6 +13,7 @@ from mlflow.data.meta_dataset import MetaDataset
 from leafwise.errors import Refusal
 from leafwise.formats.plan_archive import load_cohorts
 from leafwise.leaf_errors.grid import Grid, load_grid
+from leafwise.leaf_errors.roi import ROI_COLUMNS, ROI_ROWS
 from leafwise.leaf_errors.splits import Partition, spread_leaves, stored_partition
 from leafwise.profiles import Profile, load_profile, parse_profile
 from leafwise.steps.runs import StepRun, find_run
@@ -41,6 +42,9 @@ class Dataset:
     def find(cls, run_id: str, machine: str, profile: str = "auto") -> "Dataset":
         return cls.of(find_run("generate", run_id, machine), profile)
 
+    def __reduce__(self) -> tuple[type, tuple[StepRun, Profile]]:
+        return Dataset, (self.run, self.profile)  # a worker reads the data from the store
+
     @property
     def machine(self) -> str:
         return self.run.machine
@@ -49,17 +53,14 @@ class Dataset:
     def split_unit(self) -> str:
         return self.run.tags["split"]
 
-    @cached_property
+    @property
     def grid(self) -> Grid:
-        try:
-            grid = load_grid(self.run.folder)
-        except (OSError, ValueError, EOFError, BadZipFile) as error:
-            raise Refusal(f"the dataset of run {self.run.id} cannot be read ({error})") from error
-        if grid.digest() != self.run.tags["digest"]:
-            raise Refusal(
-                f"the dataset of run {self.run.id} no longer matches its digest; delete that run and generate again"
-            )
-        return grid
+        return _load_grid(self.run.id)
+
+    @property
+    def worker_bytes(self) -> float:
+        """Roughly what one process needs to train on it: the grid, a baseline's features and the libraries."""
+        return 4 * ROI_ROWS * ROI_COLUMNS * (len(self.samples) + 6 * len(self.study_samples)) + 2e9
 
     @cached_property
     def samples(self) -> pd.DataFrame:
@@ -89,6 +90,18 @@ class Dataset:
 
     def log_use(self, context: str) -> None:
         log_dataset(f"{self.machine} grid", self.run.tags["digest"], self.run.id, context)
+
+
+@lru_cache(1)
+def _load_grid(run_id: str) -> Grid:
+    run = StepRun.of(run_id)
+    try:
+        grid = load_grid(run.folder)
+    except (OSError, ValueError, EOFError, BadZipFile) as error:
+        raise Refusal(f"the dataset of run {run_id} cannot be read ({error})") from error
+    if grid.digest() != run.tags["digest"]:
+        raise Refusal(f"the dataset of run {run_id} no longer matches its digest; delete that run and generate again")
+    return grid
 
 
 def log_dataset(name: str, digest: str, run_id: str, context: str) -> None:

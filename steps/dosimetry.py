@@ -1,7 +1,5 @@
 """`dosimetry`: whether doses recalculated with predicted leaves are nearer the truth than the planned ones."""
 
-from pathlib import Path
-
 import mlflow
 
 from leafwise.dose.cases import compare_cases, paired_tests
@@ -30,4 +28,4 @@ def entry(cases: str = "none", machine: str = "unnamed") -> None:
         mlflow.log_metrics(
             {"cases": rates["case"].nunique(), "pass_rate_change": (rates["predicted"] - rates["planned"]).mean()}
         )
-    say(f"[{machine}] dosimetry: {Path(StepRun.of(run_id).folder, PAGE)}")
+    say(f"[{machine}] dosimetry: {StepRun.of(run_id).uri_of(PAGE)}")

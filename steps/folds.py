@@ -13,33 +13,42 @@ from leafwise.steps import train_baselines, validate
 from leafwise.steps.datasets import Dataset
 from leafwise.steps.evaluation import score_partition
 from leafwise.steps.networks import Trainer
-from leafwise.steps.runs import run_once
+from leafwise.steps.runs import Job
+from leafwise.steps.spread import run_all
 
 _FIGURES = ("train_accuracy", "test_accuracy", "test_loss")
 
 
 def cross_validate(
-    dataset: Dataset, networks: list[tuple[Trainer, Hyperparameters]], baselines: dict[str, dict[str, Any]]
+    dataset: Dataset,
+    networks: list[tuple[Trainer, Hyperparameters]],
+    baselines: dict[str, dict[str, Any]],
+    scheduler: str,
 ) -> pd.DataFrame:
     """One row per model and fold, all tested on the same samples."""
     profile, validation = dataset.profile, validate.run(dataset)
     partitions = cross_validation(dataset.samples, dataset.split_unit, profile.comparison.folds, profile.seed)
-    rows = []
+    jobs = []
     for fold, partition in enumerate(partitions, start=1):
-        jobs: dict[str, Any] = {}
+        models: dict[str, Any] = {}
         for trainer, hyperparameters in networks:
             if trainer.network == "default":
                 trainer = trainer.reduced(
                     samples=profile.comparison.default_samples, epochs=profile.comparison.default_epochs
                 )
             work = partial(_network_fold, trainer, hyperparameters, partition)
-            jobs[trainer.network] = trainer.parameters | hyperparameters, trainer.validations, work
+            models[trainer.network] = trainer.parameters | hyperparameters, trainer.validations, work
         for name, options in baselines.items():
-            jobs[name] = options, [validation], partial(_baseline_fold, dataset, name, options, partition)
+            models[name] = options, [validation], partial(_baseline_fold, dataset, name, options, partition)
         common = {"fold": fold, "folds": len(partitions), "study_leaves": profile.study_leaves, "seed": profile.seed}
-        for name, (settings, inputs, work) in jobs.items():
-            done = run_once("fold", dataset.machine, settings | common, inputs, work, f"{fold} {name}", model=name)
-            rows.append({"model": name, "fold": fold} | {figure: done.metrics.get(figure) for figure in _FIGURES})
+        for name, (settings, inputs, work) in models.items():
+            jobs.append(
+                Job("fold", dataset.machine, settings | common, inputs, work, f"{fold} {name}", {"model": name})
+            )
+    rows = [
+        {"model": job.tags["model"], "fold": job.settings["fold"]} | {name: run.metrics.get(name) for name in _FIGURES}
+        for job, run in zip(jobs, run_all(jobs, scheduler, dataset.worker_bytes), strict=True)
+    ]
     folds = pd.DataFrame(rows).astype(dict.fromkeys(_FIGURES, float))
     return folds.assign(gap=folds["train_accuracy"] - folds["test_accuracy"])
 

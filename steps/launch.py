@@ -6,6 +6,9 @@ from typing import Any
 
 import mlflow
 
+from leafwise.registry.relocation import require_in_place
+from leafwise.registry.store import database_of
+
 ENTRY_POINTS = (
     "main",
     "generate",
@@ -25,6 +28,8 @@ ENTRY_POINTS = (
 def launch(name: str, parameters: dict[str, str]) -> Any:
     """Under `mlflow run` this resumes the run that it made; otherwise it starts one."""
     logging.getLogger("mlflow").setLevel(logging.WARNING)
+    if (database := database_of(mlflow.get_tracking_uri())) and database.exists():
+        require_in_place(database)
     entry = import_module(f"leafwise.steps.{name}").entry
     with mlflow.start_run():
         mlflow.set_tags({"step": name, "mlflow.runName": name})

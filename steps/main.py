@@ -12,6 +12,7 @@ from leafwise.formats.rt_image import read_image
 from leafwise.formats.rt_plan import read_plan
 from leafwise.profiles import Profile, load_profile
 from leafwise.profiles.estimate import estimate
+from leafwise.registry.names import LEAF_CNN
 from leafwise.report.check import check_page
 from leafwise.report.dose import dose_page
 from leafwise.simulation.demo import write_demo, write_demo_deliveries
@@ -22,7 +23,6 @@ from leafwise.steps import (
     generate,
     learn,
     promote,
-    register,
     train_cnn,
     train_delivery,
     tune,
@@ -31,6 +31,7 @@ from leafwise.steps.datasets import Dataset
 from leafwise.steps.generate import DEMO_MACHINES, SYNTHETIC, Source
 from leafwise.steps.networks import Trainer
 from leafwise.steps.runs import say
+from leafwise.workers import LOCAL
 
 DEMO_FOLDER = Path("leafwise-demo")
 
@@ -43,9 +44,12 @@ def entry(
     deliveries: str = "none",
     mlc: str = "auto",
     study: str = "yes",
+    scheduler: str = LOCAL,
 ) -> None:
     if study not in ("yes", "no"):
         raise Refusal(f"study must be yes or no; got '{study}'")
+    if tune.role():
+        raise Refusal("only the entry point tune takes KERASTUNER_TUNER_ID; unset it")
     settings = load_profile(profile)
     demo = (machine, plans, external, deliveries, mlc) == ("auto", SYNTHETIC, SYNTHETIC, "none", "auto")
     paired = [] if deliveries == "none" else train_delivery.read(deliveries)
@@ -71,7 +75,7 @@ def entry(
         learn.run(paired, sources[-1].machine, settings.seed)
     if study == "yes":
         tune.run(Trainer.after_validation(datasets[0], "paper"))
-        compare.run(datasets[0])
+        compare.run(datasets[0], scheduler)
 
     say("Where to look next, from this folder with its environment active:")
     say("  leafwise models list      each machine's champion, and why")
@@ -99,7 +103,5 @@ def _to_champion(source: Source, profile: Profile) -> Dataset:
     trainer = Trainer.after_validation(dataset, "default")
     model = train_cnn.run(trainer, tune.run(trainer))
     external_validation.run(model)
-    version = register.run(model)
-    if "decision" not in version.tags:  # running again undoes no rejection and no rollback
-        promote.run(version, profile.accuracy_floor)
+    promote.register_and_promote(LEAF_CNN, model, profile.accuracy_floor)
     return dataset

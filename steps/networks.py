@@ -55,6 +55,7 @@ class Trainer:
 
         grid, seed, own = self.dataset.grid, self.dataset.profile.seed, partition.within(self.samples)
         self.dataset.log_use("training")
+        mlflow.set_tag("device", training.device())
         if isinstance(self.settings, PaperNetwork):
             return training.train_paper_network(
                 grid, own.train, own.validation, hyperparameters, self.settings, seed, log_epoch

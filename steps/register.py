@@ -1,42 +1,48 @@
-"""`register`: add a trained network to its machine's registered model, as the challenger."""
+"""`register`: add a trained model to its machine's registered model, as the challenger."""
 
 import mlflow
 
+from leafwise.formats.plan_archive import load_cohorts
 from leafwise.leaf_errors.hyperparameters import require_network
-from leafwise.registry.names import LEAF_CNN, training_step
+from leafwise.prediction.model import FORMAT
+from leafwise.registry.champions import mlc_tags
+from leafwise.registry.names import DELIVERY, LEAF_CNN, training_step
 from leafwise.registry.packaging import log_leaf_cnn
-from leafwise.registry.versions import Version, add_challenger, versions
-from leafwise.steps import delivery_registry
+from leafwise.registry.versions import Version, add_challenger, version_of_run
 from leafwise.steps.datasets import Dataset
 from leafwise.steps.runs import LATEST, StepRun, find_run, say, step_run
 
 
 def entry(kind: str = LEAF_CNN, network: str = "default", run_id: str = LATEST, machine: str = "auto") -> None:
-    if training_step(kind) == "train_delivery":
-        delivery_registry.register(find_run("train_delivery", run_id, machine))
-    else:
-        run(find_run("train_cnn", run_id, machine, network=require_network(network)))
+    tags = {"network": require_network(network)} if kind == LEAF_CNN else {}
+    run(kind, find_run(training_step(kind), run_id, machine, **tags))
 
 
-def run(model: StepRun) -> Version:
+def run(kind: str, trained: StepRun) -> Version:
     """A training run is registered once: asking again returns the version that it already has."""
-    for version in versions(LEAF_CNN, model.machine):
-        if version.run_id == model.id:
-            say(f"[{model.machine}] register: this network is already {version}")
-            return version
-    dataset, network = Dataset.of(model), model.tags["network"]
-    with step_run("register", model.machine, network):
-        mlflow.set_tags(model.lineage)
-        plan_hashes = sorted(set(dataset.samples["plan"]))
-        source = log_leaf_cnn(model.folder / "network.keras", network, model.machine, dataset.mlc, plan_hashes)
-        tags = {
-            "network": network,
-            "profile": model.tags["profile"],
-            "mlc": dataset.run.tags["mlc"],
-            "data": f"{len(plan_hashes)} {dataset.run.tags['plans']} plans",
-            "data_digest": dataset.run.tags["digest"],
-        }
-        version = add_challenger(LEAF_CNN, model.machine, source, model.id, tags)
-        mlflow.set_tag("model_version", str(version))
-    say(f"[{model.machine}] register: {version} is the challenger")
+    if version := version_of_run(kind, trained.machine, trained.id):
+        say(f"[{trained.machine}] register: this model is already {version}")
+        return add_challenger(kind, trained.machine, version.source, trained.id, version.tags)  # if cut short
+    with step_run("register", trained.machine, trained.tags.get("network", DELIVERY)):
+        source, tags = _network(trained) if kind == LEAF_CNN else _delivery_model(trained)
+        version = add_challenger(kind, trained.machine, source, trained.id, tags)
+        mlflow.set_tags({**trained.lineage, "model_version": str(version)})
+    say(f"[{trained.machine}] register: {version} is the challenger")
     return version
+
+
+def _network(model: StepRun) -> tuple[str, dict[str, str]]:
+    dataset, network = Dataset.of(model), model.tags["network"]
+    plan_hashes = sorted(set(dataset.samples["plan"]))
+    return log_leaf_cnn(model.folder / "network.keras", network, model.machine, dataset.mlc, plan_hashes), {
+        "network": network,
+        "profile": model.tags["profile"],
+        "mlc": dataset.run.tags["mlc"],
+        "data": f"{len(plan_hashes)} {dataset.run.tags['plans']} plans",
+        "data_digest": dataset.run.tags["digest"],
+    }
+
+
+def _delivery_model(trained: StepRun) -> tuple[str, dict[str, str]]:
+    mlc = load_cohorts(trained.folder / "plans.npz")["logged"][0].mlc
+    return trained.uri_of("model"), {"format": str(FORMAT), **mlc_tags(mlc), **trained.json("model/about.json")}

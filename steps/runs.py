@@ -5,9 +5,8 @@ import json
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
-from functools import cache, cached_property
-from importlib import import_module
+from dataclasses import dataclass, field
+from functools import cache
 from importlib.metadata import distributions
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,19 +16,11 @@ import mlflow
 from mlflow.exceptions import MlflowException
 
 from leafwise.errors import Refusal, printable
+from leafwise.registry.store import artifact_folder
+from leafwise.source_version import COMPUTING, source_version
 
 LATEST = "latest"
 _LINEAGE = "from."  # the tag from.STEP holds the id of the STEP run that a run is, or came from
-_COMPUTING_PACKAGES = (
-    "",
-    ".fluence",
-    ".formats",
-    ".leaf_errors",
-    ".prediction",
-    ".simulation",
-    ".steps",
-    ".validation",
-)
 _COMPUTING_LIBRARIES = ("catboost", "great", "keras", "numpy", "scikit", "scipy", "tensorflow", "xgboost")
 
 
@@ -38,11 +29,15 @@ class StepRun:
     id: str
     tags: dict[str, str]
     metrics: dict[str, float]
+    artifact_uri: str
 
     @classmethod
     def of(cls, run_id: str) -> "StepRun":
-        data = mlflow.get_run(run_id).data
-        return cls(run_id, data.tags, data.metrics)
+        return cls.of_stored(mlflow.get_run(run_id))
+
+    @classmethod
+    def of_stored(cls, run: mlflow.entities.Run) -> "StepRun":
+        return cls(run.info.run_id, run.data.tags, run.data.metrics, run.info.artifact_uri)
 
     @property
     def machine(self) -> str:
@@ -52,13 +47,12 @@ class StepRun:
     def lineage(self) -> dict[str, str]:
         return {name: value for name, value in self.tags.items() if name.startswith(_LINEAGE)}
 
-    @cached_property
+    @property
     def folder(self) -> Path:
-        """The run's artifacts: in place in a local store, downloaded from a remote one."""
-        try:
-            return Path(mlflow.artifacts.download_artifacts(mlflow.get_run(self.id).info.artifact_uri))
-        except (MlflowException, OSError) as error:
-            raise Refusal(f"the files of run {self.id} are missing; was the store moved?") from error
+        return artifact_folder(self.artifact_uri, f"run {self.id}")
+
+    def uri_of(self, name: str) -> str:
+        return f"{self.artifact_uri}/{name}"
 
     def json(self, name: str) -> Any:
         return json.loads((self.folder / name).read_bytes())
@@ -100,8 +94,7 @@ def finished_runs(step: str, **tags: str) -> list[StepRun]:
     wanted = [f"tags.`{name}` = '{value}'" for name, value in {"step": step, **tags}.items()]
     query = " AND ".join(["status = 'FINISHED'", "tags.used_at_ns != ''", *wanted])
     runs = mlflow.search_runs(filter_string=query, search_all_experiments=True, output_format="list")
-    found = [StepRun(run.info.run_id, run.data.tags, run.data.metrics) for run in runs]
-    return sorted(found, key=lambda run: int(run.tags["used_at_ns"]), reverse=True)
+    return sorted(map(StepRun.of_stored, runs), key=lambda run: int(run.tags["used_at_ns"]), reverse=True)
 
 
 def came_from(run: StepRun) -> dict[str, str]:
@@ -113,9 +106,61 @@ def came_from(run: StepRun) -> dict[str, str]:
 def step_run(step: str, machine: str, title: str = "") -> Iterator[str]:
     """The top-level run if it was started for this step, or else a nested one. Yields its id."""
     with nullcontext() if _started_for(step) else mlflow.start_run(nested=True):
-        name = " ".join(filter(None, [step, title, f"({machine})"]))
-        mlflow.set_tags({"step": step, "machine": machine, "mlflow.runName": name})
+        _name_run(step, machine, title)
         yield active_run_id()
+
+
+@cache
+def code_version() -> str:
+    """A hash of the source and library versions that results depend on."""
+    installed = {f"{each.name}=={each.version}".lower() for each in distributions()}
+    libraries = sorted(name for name in installed if name.startswith(_COMPUTING_LIBRARIES))
+    return hashlib.sha256(f"{source_version(*COMPUTING, 'steps', 'validation')} {libraries}".encode()).hexdigest()[:12]
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """A piece of work, known by its settings, its inputs and the code.
+
+    `work` fills a temporary folder, which is logged only when it returns: a failed or killed step
+    leaves nothing that a later one could take for a result.
+    """
+
+    step: str
+    machine: str
+    settings: dict[str, Any]
+    inputs: Sequence[StepRun]
+    work: Callable[[Path], object]
+    title: str = ""
+    tags: dict[str, str] = field(default_factory=dict)
+    code: str = field(default_factory=code_version)  # as where it was made
+
+    @property
+    def key(self) -> str:
+        identity = [self.step, self.machine, self.settings, [run.id for run in self.inputs], self.tags, self.code]
+        return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:20]
+
+    @property
+    def label(self) -> str:
+        return f"[{self.machine}] {self.step} {self.title}".strip()
+
+    def reuse(self) -> StepRun | None:
+        for done in finished_runs(self.step, key=self.key):
+            say(f"{self.label}: reusing run {done.id}")
+            mlflow.MlflowClient().set_tag(done.id, "used_at_ns", time.time_ns())
+            return done
+        return None
+
+    def perform(self) -> None:
+        """In the active run."""
+        _name_run(self.step, self.machine, self.title)
+        mlflow.set_tags({"key": self.key, "code_version": self.code, **self.tags})
+        log_params(self.settings)
+        with TemporaryDirectory() as folder:
+            self.work(Path(folder))
+            mlflow.log_artifacts(folder)
+        lineage = {name: value for run in self.inputs for name, value in run.lineage.items()}
+        mlflow.set_tags({**lineage, _LINEAGE + self.step: active_run_id(), "used_at_ns": time.time_ns()})
 
 
 def run_once(
@@ -127,31 +172,17 @@ def run_once(
     title: str = "",
     **tags: str,
 ) -> StepRun:
-    """The finished run for these settings, inputs and code, doing `work` if there is none.
-
-    `work` fills a temporary folder, which is logged only when it returns: a failed or killed step
-    leaves nothing that a later one could take for a result.
-    """
-    identity = [step, machine, settings, [run.id for run in inputs], tags, code_version()]
-    key = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:20]
-    label = " ".join(filter(None, [step, title]))
-    for done in finished_runs(step, key=key):
-        say(f"[{machine}] {label}: reusing run {done.id}")
-        mlflow.MlflowClient().set_tag(done.id, "used_at_ns", time.time_ns())
+    """The finished run of this `Job`, which is done here if there is none."""
+    job = Job(step, machine, settings, inputs, work, title, tags)
+    if done := job.reuse():
         if _started_for(step):
-            with step_run(step, machine, title):
-                mlflow.set_tags({"reuses": done.id, **tags, **done.lineage})
-                mlflow.log_metrics(done.metrics)
+            _name_run(step, machine, title)
+            mlflow.set_tags({"reuses": done.id, **tags, **done.lineage})
+            mlflow.log_metrics(done.metrics)
         return done
-
-    say(f"[{machine}] {label}")
-    with step_run(step, machine, title) as run_id, TemporaryDirectory() as folder:
-        mlflow.set_tags({"key": key, "code_version": code_version(), **tags})
-        log_params(settings)
-        work(Path(folder))
-        mlflow.log_artifacts(folder)
-        lineage = {name: value for run in inputs for name, value in run.lineage.items()}
-        mlflow.set_tags({**lineage, _LINEAGE + step: run_id, "used_at_ns": time.time_ns()})
+    say(job.label)
+    with step_run(step, machine, title) as run_id:
+        job.perform()
     return StepRun.of(run_id)
 
 
@@ -167,16 +198,9 @@ def log_params(values: dict[str, Any]) -> None:
     mlflow.log_params({name: value for name, value in values.items() if name not in logged})
 
 
-@cache
-def code_version(*more_packages: str) -> str:
-    """A hash of the source and library versions that results depend on."""
-    digest = hashlib.sha256()
-    for package in _COMPUTING_PACKAGES + more_packages:
-        for path in sorted(Path(import_module(f"leafwise{package}").__path__[0]).glob("*.*")):
-            digest.update(path.read_text(encoding="utf-8").encode())
-    libraries = {f"{each.name}=={each.version}".lower() for each in distributions()}
-    digest.update(repr(sorted(name for name in libraries if name.startswith(_COMPUTING_LIBRARIES))).encode())
-    return digest.hexdigest()[:12]
+def _name_run(step: str, machine: str, title: str) -> None:
+    name = " ".join(filter(None, [step, title, f"({machine})"]))
+    mlflow.set_tags({"step": step, "machine": machine, "mlflow.runName": name})
 
 
 def _started_for(step: str) -> bool:

@@ -1,6 +1,7 @@
 """`train_baselines`: the tree models, each chosen by a grid search, and the match that learns nothing."""
 
 import time
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -15,28 +16,32 @@ from leafwise.profiles import Baseline
 from leafwise.steps import validate
 from leafwise.steps.datasets import Dataset
 from leafwise.steps.evaluation import log_scores, score_partition, write_answers
-from leafwise.steps.runs import LATEST, StepRun, run_once, write_json
+from leafwise.steps.runs import LATEST, Job, StepRun, run_once, write_json
+from leafwise.steps.spread import run_all
+from leafwise.workers import LOCAL
 
 
-def entry(run_id: str = LATEST, machine: str = "auto", profile: str = "auto") -> None:
-    run(Dataset.find(run_id, machine, profile))
+def entry(run_id: str = LATEST, machine: str = "auto", profile: str = "auto", scheduler: str = LOCAL) -> None:
+    run(Dataset.find(run_id, machine, profile), scheduler)
 
 
-def run(dataset: Dataset) -> StepRun:
+def run(dataset: Dataset, scheduler: str) -> StepRun:
     validation, profile = validate.run(dataset), dataset.profile
     common = {"study_leaves": profile.study_leaves, "seed": profile.seed}
 
-    def candidate(name: str, options: dict[str, Any]) -> StepRun:
-        def work(folder: Path) -> None:
-            write_answers(train_and_score(dataset, name, options, dataset.partition), folder)
-
-        return run_once("baseline", dataset.machine, options | common, [validation], work, name, model=name)
+    def candidate(name: str, options: dict[str, Any]) -> Job:
+        work = partial(_train_candidate, dataset, name, options)
+        return Job("baseline", dataset.machine, options | common, [validation], work, name, {"model": name})
 
     def work(folder: Path) -> None:
-        chosen: dict[str, tuple[dict[str, Any], StepRun]] = {BEST_MATCH: ({}, candidate(BEST_MATCH, {}))}
-        for name, baseline in profile.baselines.items():
-            tried = [(options, candidate(name, options)) for options in _grid(baseline)]
-            chosen[name] = max(tried, key=_validation_accuracy)
+        grids: dict[str, list[dict[str, Any]]] = {BEST_MATCH: [{}]}
+        grids |= {name: _grid(baseline) for name, baseline in profile.baselines.items()}
+        jobs = [candidate(name, options) for name, grid in grids.items() for options in grid]
+        runs = iter(run_all(jobs, scheduler, dataset.worker_bytes))
+        chosen = {
+            name: max(((options, next(runs)) for options in grid), key=_validation_accuracy)
+            for name, grid in grids.items()
+        }
         write_json(
             folder / "chosen.json",
             {name: {"options": options, "run_id": best.id} for name, (options, best) in chosen.items()},
@@ -62,6 +67,10 @@ def train_and_score(dataset: Dataset, name: str, options: dict[str, Any], partit
     mlflow.log_metric("training_s", time.perf_counter() - started)
     log_scores("validation", answer_table(grid, own.validation, classify(grid, own.validation)))
     return score_partition(classify, grid, own)
+
+
+def _train_candidate(dataset: Dataset, name: str, options: dict[str, Any], folder: Path) -> None:
+    write_answers(train_and_score(dataset, name, options, dataset.partition), folder)
 
 
 def _validation_accuracy(candidate: tuple[dict[str, Any], StepRun]) -> float:

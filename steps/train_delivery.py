@@ -21,14 +21,15 @@ from leafwise.prediction.model import DeliveryModel
 from leafwise.prediction.pairing import PairedBeam
 from leafwise.prediction.samples import Samples, build_samples, predict_table
 from leafwise.profiles import load_profile
+from leafwise.registry.delivery_models import open_delivery_model
 from leafwise.registry.names import CHAMPION, DELIVERY, require_machine_name, require_may_use
 from leafwise.registry.versions import versions
 from leafwise.report.delivery import delivery_page
 from leafwise.simulation.demo import write_demo_deliveries
+from leafwise.source_version import source_version
 from leafwise.steps.datasets import log_dataset
-from leafwise.steps.delivery_registry import load_model
 from leafwise.steps.generate import DEMO_MACHINES, SYNTHETIC, folder_of
-from leafwise.steps.runs import StepRun, active_run_id, code_version, run_once, say, write_json
+from leafwise.steps.runs import StepRun, active_run_id, run_once, say, write_json
 from leafwise.types import Plan
 from leafwise.validation import delivery_suite
 from leafwise.validation.runner import require_passed
@@ -125,10 +126,10 @@ def run(paired: list[PairedBeam], machine: str, seed: int, synchronise: str = "l
         "synchronise": synchronise,
         "beams": len(paired),
         "seed": seed,
-        "page_version": code_version(".report"),
+        "page_version": source_version("report"),
     }
     done = run_once("train_delivery", machine, settings, [], work, basis=basis)
-    say(f"  its page: {done.folder / PAGE}")
+    say(f"  its page: {done.uri_of(PAGE)}")
     return done
 
 
@@ -146,7 +147,8 @@ def _comparisons(chosen: DeliveryModel, samples: Samples, plans: list[Plan], mac
         other_real = (
             CHAMPION in version.aliases and version.tags["machine"] != machine and version.tags["basis"] == "logged"
         )
-        if other_real and (other := load_model(version, plans[0].mlc)):
+        if other_real and version.stored.has_mlc(plans[0].mlc):
+            other = open_delivery_model(version.stored, plans[0].mlc)
             rivals[f"Champion of {version.tags['machine']} − this machine's model"] = [other, chosen]
     rows = []
     for name, pair in rivals.items():

@@ -1,45 +1,55 @@
 """`tune`: a random search, judged on validation data alone. Each trial is a child run."""
 
+import os
+from functools import cache
 from pathlib import Path
 
 import mlflow
 import numpy as np
 import pandas as pd
 
-from leafwise.leaf_errors.hyperparameters import Hyperparameters
+from leafwise.errors import Refusal
+from leafwise.leaf_errors.hyperparameters import Hyperparameters, require_network
 from leafwise.steps.datasets import Dataset
 from leafwise.steps.networks import Trainer
 from leafwise.steps.runs import LATEST, StepRun, log_params, run_once, say, write_json
 
 _DIVERGED_LOSS = 1e6
+_ADDRESS, _TUNER_ID = ("KERASTUNER_ORACLE_IP", "KERASTUNER_ORACLE_PORT"), "KERASTUNER_TUNER_ID"
 
 
 def entry(network: str = "default", run_id: str = LATEST, machine: str = "auto", profile: str = "auto") -> None:
-    run(Trainer.after_validation(Dataset.find(run_id, machine, profile), network))
+    dataset = Dataset.find(run_id, machine, profile)
+    if role():
+        _share(dataset, require_network(network))
+    if role() != "worker":
+        # A chief repeats the search alone, and finds every trial finished.
+        os.environ.pop(_ADDRESS[0], None)
+        run(Trainer.after_validation(dataset, network))
+
+
+def role() -> str:
+    """'chief', 'worker' or nothing, by Keras Tuner's own environment variables."""
+    given = [bool(os.environ.get(name)) for name in (*_ADDRESS, _TUNER_ID)]
+    if any(given) and not all(given):
+        raise Refusal(f"shared tuning needs all of {', '.join(_ADDRESS)} and {_TUNER_ID}")
+    return "" if not all(given) else "chief" if "chief" in os.environ[_TUNER_ID] else "worker"
 
 
 def run(trainer: Trainer) -> StepRun:
     dataset, network = trainer.dataset, trainer.network
-    search = getattr(dataset.profile.tuning, network)
-    trainer = trainer.reduced(**search.model_dump(exclude_none=True))
+    trainer, count = _reduced(trainer), getattr(dataset.profile.tuning, network).trials
     trials: list[Hyperparameters] = []
 
     def validation_loss(hyperparameters: Hyperparameters) -> float:
-        def work(folder: Path) -> None:
-            trained = trainer.train(hyperparameters, dataset.partition)
-            losses = np.nan_to_num(trained.history["val_loss"], nan=_DIVERGED_LOSS, posinf=_DIVERGED_LOSS)
-            accuracy = trained.history["val_accuracy"][losses.argmin()]
-            mlflow.log_metrics({"val_loss": losses.min(), "val_accuracy": accuracy, "training_s": trained.seconds})
-
-        settings, title = trainer.parameters | hyperparameters, f"{network} {len(trials) + 1}/{search.trials}"
-        trial = run_once("trial", dataset.machine, settings, trainer.validations, work, title, network=network)
-        trials.append(hyperparameters | {name: trial.metrics[name] for name in ("val_loss", "val_accuracy")})
-        return trial.metrics["val_loss"]
+        figures = _trial(trainer, hyperparameters, f"{network} {len(trials) + 1}/{count}").metrics
+        trials.append(hyperparameters | {name: figures[name] for name in ("val_loss", "val_accuracy")})
+        return figures["val_loss"]
 
     def work(folder: Path) -> None:
         from leafwise.leaf_errors.search import random_search  # slow to import
 
-        best = random_search(network, search.trials, dataset.profile.seed, validation_loss)
+        best = random_search(network, count, dataset.profile.seed, validation_loss)
         table = pd.DataFrame(trials).sort_values("val_loss")
         table.to_csv(folder / "trials.csv", index=False)
         write_json(folder / "best.json", best)
@@ -47,5 +57,34 @@ def run(trainer: Trainer) -> StepRun:
         mlflow.log_metrics(table[["val_loss", "val_accuracy"]].iloc[0].to_dict())
         say(f"  best of {len(trials)} trials: {best}")
 
-    settings = trainer.parameters | {"trials": search.trials}
+    settings = trainer.parameters | {"trials": count}
     return run_once("tune", dataset.machine, settings, trainer.validations, work, network, network=network)
+
+
+def _share(dataset: Dataset, network: str) -> None:
+    from leafwise.leaf_errors.search import share_search
+
+    # A worker's first trial comes after the chief has made and validated the data, so that all use the same runs.
+    trainer = cache(lambda: _reduced(Trainer.after_validation(dataset, network)))
+    if role() == "chief":
+        trainer()
+        say(f"[{dataset.machine}] tune {network}: waiting for workers")
+    else:
+        mlflow.set_tag("mlflow.runName", f"tune worker ({dataset.machine})")
+    count, seed = getattr(dataset.profile.tuning, network).trials, dataset.profile.seed
+    share_search(network, count, seed, lambda drawn: _trial(trainer(), drawn, network).metrics["val_loss"])
+
+
+def _reduced(trainer: Trainer) -> Trainer:
+    return trainer.reduced(**getattr(trainer.dataset.profile.tuning, trainer.network).model_dump(exclude_none=True))
+
+
+def _trial(trainer: Trainer, hyperparameters: Hyperparameters, title: str) -> StepRun:
+    def work(folder: Path) -> None:
+        trained = trainer.train(hyperparameters, trainer.dataset.partition)
+        losses = np.nan_to_num(trained.history["val_loss"], nan=_DIVERGED_LOSS, posinf=_DIVERGED_LOSS)
+        accuracy = trained.history["val_accuracy"][losses.argmin()]
+        mlflow.log_metrics({"val_loss": losses.min(), "val_accuracy": accuracy, "training_s": trained.seconds})
+
+    settings, machine = trainer.parameters | hyperparameters, trainer.dataset.machine
+    return run_once("trial", machine, settings, trainer.validations, work, title, network=trainer.network)

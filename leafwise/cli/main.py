@@ -6,7 +6,7 @@ import sys
 from contextlib import redirect_stdout
 from typing import NoReturn
 
-from leafwise.cli import calibrate, check, dose, export, gamma, inspect, learn, models, predict, run
+from leafwise.cli import calibrate, check, dose, export, gamma, inspect, learn, models, predict, run, store
 from leafwise.errors import Refusal, refusing_bad_stores
 
 _COMMANDS = {
@@ -20,6 +20,7 @@ _COMMANDS = {
     "gamma": gamma,
     "dose": dose,
     "models": models,
+    "store": store,
 }
 
 

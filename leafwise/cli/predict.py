@@ -19,8 +19,8 @@ def execute(options: Namespace) -> Output:
     from leafwise.formats.predicted_plan import write_predicted_plan
     from leafwise.formats.rt_plan import read_plan
     from leafwise.prediction.deliverability import Envelope, deliverability
-    from leafwise.prediction.model import FORMAT, DeliveryModel
     from leafwise.registry.champions import find_champion
+    from leafwise.registry.delivery_models import open_delivery_model, require_may_serve
     from leafwise.registry.names import DELIVERY
 
     plan = read_plan(options.plan)
@@ -32,13 +32,9 @@ def execute(options: Namespace) -> Output:
         raise Refusal("the plan names no single treatment machine; give --machine")
     if (champion := find_champion(DELIVERY, machine)) is None:
         raise Refusal(f"this store has no delivery champion for '{machine}'; make one with `leafwise learn`")
-    champion.require(FORMAT, plan.mlc)
-    if champion.tags["basis"] == "simulated" and not plan.simulated:
-        raise Refusal(f"{champion.name} was learnt from simulated logs, and never serves a real plan")
-    if plan.machine not in ("", machine, champion.tags["plan_machine"]):
-        raise Refusal(f"the plan is for machine '{plan.machine}', but {champion.name} is not")
-
-    predicted = DeliveryModel.load(champion.folder / "model.npz").delivered(plan)
+    model = open_delivery_model(champion, plan.mlc)
+    require_may_serve(champion, plan.machine, plan.simulated)
+    predicted = model.delivered(plan)
     write_predicted_plan(options.plan, predicted, options.out)
     envelope = Envelope(**json.loads(champion.tags["envelope"]))
     warnings = [each for beam in plan.beams for each in envelope.warnings(beam)]

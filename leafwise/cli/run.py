@@ -13,6 +13,7 @@ _PARAMETERS = {
     "deliveries": "a folder of plans with their logs, from which to learn how the machine delivers",
     "mlc": "hd120, millennium, agility or halcyon, for a machine without plans",
     "study": "'no' stops at the champion, without the paper's network, the baselines or the comparison",
+    "scheduler": "a Dask scheduler's address, for the baselines and folds; by default this computer's cores",
 }
 
 

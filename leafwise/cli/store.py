@@ -1,10 +1,32 @@
-"""Reaching the MLflow store from commands that only read it."""
+"""Back up the store, or mend its paths after it was moved."""
 
 import logging
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from urllib.parse import unquote
 
-from leafwise.errors import Refusal
+from leafwise.cli.output import Output
+from leafwise.errors import Refusal, printable
+from leafwise.registry.store import database_of, local_database
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("action", choices=["backup", "relink"])
+    parser.add_argument("folder", type=Path, nargs="?", help="a new folder for the backup")
+
+
+def execute(options: Namespace) -> Output:
+    if (options.action == "backup") != bool(options.folder):
+        raise Refusal("backup takes a folder, and relink takes none")
+    require_store()
+    from leafwise.registry.relocation import back_up, relink
+
+    if (database := local_database()) is None:
+        raise Refusal("this store is not a SQLite file; run the command where its database is")
+    if options.action == "relink":
+        moved = relink(database)
+        return Output({"relinked": moved}, "The store now uses the files beside it." if moved else "Nothing had moved.")
+    back_up(database, options.folder)
+    return Output({"backup": str(options.folder)}, printable(f"{options.folder} is a working copy of the store."))
 
 
 def require_store() -> None:
@@ -12,9 +34,8 @@ def require_store() -> None:
     import mlflow
 
     logging.getLogger("mlflow").setLevel(logging.WARNING)
-    scheme, _, path = mlflow.get_tracking_uri().partition(":///")
-    if scheme == "sqlite" and not any(Path(each).is_file() for each in (path, unquote(path))):
+    if (database := database_of(mlflow.get_tracking_uri())) and not database.is_file():
         raise Refusal(
-            f"no MLflow store at {unquote(path)}; change to the folder that has it, "
+            f"no MLflow store at {database}; change to the folder that has it, "
             "set MLFLOW_TRACKING_URI, or make one with `leafwise run`"
         )

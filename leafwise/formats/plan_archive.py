@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from leafwise.errors import Refusal
+from leafwise.errors import require_known_format
 from leafwise.types import Beam, Mlc, Plan
 
 FORMAT = 1
@@ -34,8 +34,7 @@ def load_cohorts(path: Path) -> dict[str, list[Plan]]:
     cohorts: dict[str, list[Plan]] = {}
     with np.load(path) as archive:
         index = json.loads(archive["index"].item())
-        if index["format"] > FORMAT:
-            raise Refusal("these plans were stored by a newer Leafwise; upgrade to read them")
+        require_known_format("this archive of plans", index["format"], FORMAT)
         for place, entry in enumerate(index["plans"]):
             mlc, beams = Mlc.from_json(entry["mlc"]), []
             for number, mu, dose_rate, long_turns in entry["beams"]:

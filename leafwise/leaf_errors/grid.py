@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from leafwise.errors import Refusal
+from leafwise.errors import require_known_format
 from leafwise.exposure import exposure
 from leafwise.fluence import fluence
 from leafwise.formats.plan_archive import load_cohorts, save_cohorts
@@ -117,6 +117,5 @@ def save_grid(grid: Grid, folder: Path) -> None:
 def load_grid(folder: Path) -> Grid:
     table = pd.read_csv(folder / "samples.csv", dtype={"plan": str, "leaf": str})
     with np.load(folder / "rois.npz") as rois:
-        if rois["format"] > FORMAT:
-            raise Refusal("this dataset was stored by a newer Leafwise; upgrade to read it")
+        require_known_format("this dataset", rois["format"], FORMAT)
         return Grid(load_cohorts(folder / "plans.npz")["development"], table, rois["planned"], rois["delivered"])

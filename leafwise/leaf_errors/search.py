@@ -1,6 +1,7 @@
 """Keras Tuner's random search over a network's hyperparameters."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -9,17 +10,38 @@ import keras_tuner
 from leafwise.leaf_errors.hyperparameters import SEARCH_SPACES, Hyperparameters
 
 
+class _TrialError(keras_tuner.errors.FatalError):
+    """Carries a trial's own error out: Keras Tuner would hide any other kind, and go on."""
+
+
 def random_search(
     network: str, trials: int, seed: int, validation_loss: Callable[[Hyperparameters], float]
 ) -> Hyperparameters:
     """The best of up to `trials` distinct draws. The same seed draws the same ones in the same order."""
+    with _searched(network, trials, seed, validation_loss) as search:
+        return dict(search.get_best_hyperparameters()[0].values)
+
+
+def share_search(network: str, trials: int, seed: int, validation_loss: Callable[[Hyperparameters], float]) -> None:
+    """The same draws, as the chief or the worker that Keras Tuner's environment variables name."""
+    with _searched(network, trials, seed, validation_loss):
+        pass
+
+
+@contextmanager
+def _searched(
+    network: str, trials: int, seed: int, validation_loss: Callable[[Hyperparameters], float]
+) -> Iterator[keras_tuner.RandomSearch]:
     space = keras_tuner.HyperParameters()
     for name, values in SEARCH_SPACES[network].items():
         space.Choice(name, values)
 
     class Search(keras_tuner.RandomSearch):
         def run_trial(self, trial: Any, verbose: int) -> dict[str, float]:
-            return {"val_loss": validation_loss(dict(trial.hyperparameters.values))}
+            try:
+                return {"val_loss": validation_loss(dict(trial.hyperparameters.values))}
+            except Exception as error:
+                raise _TrialError(error) from None
 
     with TemporaryDirectory() as folder:
         search = Search(
@@ -27,8 +49,10 @@ def random_search(
             max_trials=trials,
             seed=seed + 1,  # it takes 0 for no seed
             hyperparameters=space,
-            max_consecutive_failed_trials=1,
             directory=folder,
         )
-        search.search(verbose=0)
-        return dict(search.get_best_hyperparameters()[0].values)
+        try:
+            search.search(verbose=0)
+        except _TrialError as failed:
+            raise failed.args[0] from None
+        yield search

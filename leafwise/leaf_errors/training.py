@@ -35,6 +35,11 @@ class Trained:
     seconds: float
 
 
+def device() -> str:
+    """Where Keras will train."""
+    return "GPU" if tf.config.list_physical_devices("GPU") else "CPU"
+
+
 def _batches(examples: Callable[[Array], tuple[Array, Array]], samples: Array, size: int, seed: int) -> tf.data.Dataset:
     """Shuffled for each epoch. A batch is built when it is needed, so that a large grid is never held twice."""
     rng, starts = np.random.default_rng(seed), range(0, len(samples), size)

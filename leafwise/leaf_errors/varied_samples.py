@@ -10,7 +10,7 @@ import numpy as np
 from joblib import Parallel, cpu_count, delayed
 from tqdm import tqdm
 
-from leafwise.errors import Refusal
+from leafwise.errors import require_known_format
 from leafwise.exposure import exposure
 from leafwise.fluence import fluence
 from leafwise.leaf_errors.classes import BEYOND, CLASS_COUNT, CLASS_OFFSETS_MM, MAX_OFFSET_MM
@@ -64,8 +64,7 @@ def save_varied(samples: VariedSamples, path: Path) -> None:
 
 def load_varied(path: Path) -> VariedSamples:
     with np.load(path) as archive:
-        if archive["format"] > FORMAT:
-            raise Refusal("these samples were stored by a newer Leafwise; upgrade to read them")
+        require_known_format("this set of samples", archive["format"], FORMAT)
         return VariedSamples(*(archive[each.name] for each in fields(VariedSamples)))
 
 

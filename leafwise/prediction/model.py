@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from leafwise.errors import Refusal
+from leafwise.errors import require_known_format
 from leafwise.offsets import with_errors
 from leafwise.prediction.motion import Features, Pace, features
 from leafwise.types import Array, Beam, Plan
@@ -57,7 +57,6 @@ class DeliveryModel:
     def load(cls, path: Path) -> "DeliveryModel":
         with np.load(path) as archive:
             header = json.loads(archive["header"].item())
-            if header["format"] > FORMAT:
-                raise Refusal("this delivery model was stored by a newer Leafwise; upgrade to use it")
+            require_known_format("this delivery model", header["format"], FORMAT)
             arrays = (archive[name] for name in ("weights", "nodes", "roots"))
             return cls(header["name"], tuple(header["groups"]), Pace(**header["pace"]), *arrays)

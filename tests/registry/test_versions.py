@@ -1,16 +1,18 @@
+from uuid import uuid4
+
 import pytest
 
 from leafwise.errors import Refusal
 from leafwise.registry.gate import Decision
-from leafwise.registry.versions import add_challenger, only_machine, record_decision, roll_back, versions, with_alias
+from leafwise.registry.versions import add_challenger, only_machine, put_to_gate, roll_back, versions, with_alias
 
 KIND, MACHINE = "leaf-cnn", "Bay 2/TB#1 'é'"
 
 
 def challenge(promoted, machine=MACHINE):
-    version = add_challenger(KIND, machine, "somewhere", "run", {})
+    version = add_challenger(KIND, machine, "somewhere", uuid4().hex, {})
     assert with_alias(KIND, machine, "challenger").number == version.number
-    record_decision(version, Decision(promoted, "why"), with_alias(KIND, machine, "champion"))
+    put_to_gate(version, lambda champion: Decision(promoted, "why"))
 
 
 def test_rollback_walks_back_through_champions_and_skips_rejected_versions(store):

@@ -23,7 +23,7 @@ from leafwise.offsets import with_offsets
 from leafwise.registry.versions import versions
 from leafwise.simulation.cohorts import synthetic_cohort
 from leafwise.steps.__main__ import main as entry_point
-from leafwise.steps.promote import _external_validation
+from leafwise.steps.gate_evidence import judged_validation
 from leafwise.steps.runs import find_run, finished_runs
 
 pytestmark = pytest.mark.xdist_group("lifecycle")
@@ -134,7 +134,7 @@ def test_even_a_tiny_champion_reads_real_plans(home):
 
 def test_the_gate_passes_over_a_validation_of_fewer_leaves(home):
     assert entry_point(["external_validation", "--leaves=30"]) == 0
-    assert _external_validation(find_run("train_cnn", "latest", MACHINE, network="default")).json("pairs.json") == [
+    assert judged_validation(find_run("train_cnn", "latest", MACHINE, network="default")).json("pairs.json") == [
         29,
         30,
     ]

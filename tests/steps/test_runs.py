@@ -18,8 +18,10 @@ def test_work_is_reused_until_its_settings_inputs_or_code_change(store, monkeypa
     assert len({first, step({"trials": 2}, data[:1]), step({"trials": 1}, data[1:])}) == len(done) == 3
     assert find_run("generate", first, "auto").id == data[0].id
     assert find_run("generate", "latest", "linac").id == data[1].id
-    monkeypatch.setattr(runs, "code_version", lambda: "changed")
+    monkeypatch.setattr(runs, "source_version", lambda *packages: "changed")
+    runs.code_version.cache_clear()
     assert step({"trials": 1}, data[:1]) != first
+    runs.code_version.cache_clear()
 
 
 def test_an_interrupted_step_leaves_no_files_and_resumes_from_its_finished_children(store):

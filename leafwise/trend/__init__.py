@@ -1,0 +1,1 @@
+"""Recorded checks over time: drifting leaves, and delivery models that no longer fit."""

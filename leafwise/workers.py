@@ -1,0 +1,86 @@
+"""Spreading independent jobs over this computer's cores, or over a Dask cluster."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, as_completed
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TypeVar
+
+from leafwise.errors import Refusal
+from leafwise.source_version import COMPUTING, source_version
+
+LOCAL = "local"
+CONNECT_S = 20
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+_ONE_JOB = threading.Lock()  # seeds, thread limits and MLflow's settings belong to a whole process
+
+
+class Workers(ExitStack):
+    """They start with the first job, and end with the `with` block."""
+
+    def __init__(self, scheduler: str, bytes_each: float) -> None:
+        super().__init__()
+        self._scheduler, self._bytes_each = scheduler, bytes_each
+        self._executor: Executor | None = None
+
+    def each(self, function: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[tuple[int, Result]]:
+        """Each job's place and result, as it finishes."""
+        if not jobs:
+            return
+        self._executor = self._executor or (self._local() if self._scheduler == LOCAL else self._cluster())
+        version = source_version(*COMPUTING)
+        places = {self._executor.submit(_perform, version, function, job): place for place, job in enumerate(jobs)}
+        try:
+            for future in as_completed(places):
+                yield places.pop(future), future.result()
+        except BrokenExecutor:
+            raise Refusal("a worker was killed, perhaps for lack of memory; the same command resumes") from None
+        finally:
+            for future in places:
+                future.cancel()
+
+    def _local(self) -> Executor:
+        import psutil
+        from joblib import cpu_count
+
+        count = max(1, min(cpu_count(), int(psutil.virtual_memory().available // self._bytes_each)))
+        spawn = multiprocessing.get_context("spawn")  # TensorFlow and open databases do not survive a fork
+        return self.enter_context(ProcessPoolExecutor(count, spawn, _start_worker, (cpu_count() // count,)))
+
+    def _cluster(self) -> Executor:
+        from distributed import Client
+
+        try:
+            client = self.enter_context(Client(self._scheduler, timeout=CONNECT_S, set_as_default=False))
+            client.wait_for_workers(1, CONNECT_S)
+        except (OSError, ValueError) as error:
+            raise Refusal(f"no Dask scheduler with workers answers at '{self._scheduler}': {error}") from error
+        return client.get_executor(pure=False)
+
+
+def _start_worker(threads: int) -> None:
+    from threadpoolctl import threadpool_limits
+
+    def end_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    threadpool_limits(threads)
+    os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "LOKY_MAX_CPU_COUNT"), str(threads)))
+    sys.stdout = Path(os.devnull).open("w")  # noqa: SIM115 (the parent reports progress)
+
+
+def _perform(version: str, function: Callable[[Job], Result], job: Job) -> Result:
+    if version != source_version(*COMPUTING):
+        raise Refusal("a worker has another version of Leafwise; install this one there, and restart it")
+    with _ONE_JOB:
+        return function(job)
