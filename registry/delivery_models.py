@@ -1,6 +1,5 @@
 """Opening a registered delivery model, for the plans that it may serve."""
 
-from leafwise.errors import Refusal
 from leafwise.prediction.model import FORMAT, DeliveryModel
 from leafwise.registry.champions import Champion
 from leafwise.types import Mlc
@@ -11,8 +10,10 @@ def open_delivery_model(champion: Champion, mlc: Mlc) -> DeliveryModel:
     return DeliveryModel.load(champion.folder / "model.npz")
 
 
-def require_may_serve(champion: Champion, plan_machine: str, simulated: bool) -> None:
+def may_not_serve(champion: Champion, plan_machine: str, simulated: bool) -> str:
+    """Why it may not serve such a plan; empty if it may."""
     if champion.tags["basis"] == "simulated" and not simulated:
-        raise Refusal(f"{champion.name} was learnt from simulated logs, and never serves a real plan")
+        return f"{champion.name} was learnt from simulated logs, and never serves a real plan"
     if plan_machine not in ("", champion.tags["machine"], champion.tags["plan_machine"]):
-        raise Refusal(f"the plan is for machine '{plan_machine}', but {champion.name} is not")
+        return f"the plan is for machine '{plan_machine}', but {champion.name} is not"
+    return ""

@@ -10,7 +10,7 @@ from leafwise.check.matching import match_beam
 from leafwise.errors import Refusal
 from leafwise.formats.deliveries import read_any
 from leafwise.formats.dicom import OtherModality
-from leafwise.formats.plan_folder import files_in
+from leafwise.formats.files import files_in
 from leafwise.leaf_errors.fit.constants import Calibration
 from leafwise.leaf_errors.fit.views import View, make_view
 from leafwise.registry.calibrations import calibration_tags, champion_calibration

@@ -1,6 +1,7 @@
 """Starting an entry point inside its top-level MLflow run."""
 
 import logging
+from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
 
@@ -25,12 +26,16 @@ ENTRY_POINTS = (
 )
 
 
-def launch(name: str, parameters: dict[str, str]) -> Any:
+def launch(name: str, parameters: Mapping[str, Any]) -> Any:
     """Under `mlflow run` this resumes the run that it made; otherwise it starts one."""
-    logging.getLogger("mlflow").setLevel(logging.WARNING)
-    if (database := database_of(mlflow.get_tracking_uri())) and database.exists():
-        require_in_place(database)
+    open_store()
     entry = import_module(f"leafwise.steps.{name}").entry
     with mlflow.start_run():
         mlflow.set_tags({"step": name, "mlflow.runName": name})
         return entry(**parameters)
+
+
+def open_store() -> None:
+    logging.getLogger("mlflow").setLevel(logging.WARNING)
+    if (database := database_of(mlflow.get_tracking_uri())) and database.exists():
+        require_in_place(database)

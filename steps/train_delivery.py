@@ -25,6 +25,7 @@ from leafwise.registry.delivery_models import open_delivery_model
 from leafwise.registry.names import CHAMPION, DELIVERY, require_machine_name, require_may_use
 from leafwise.registry.versions import versions
 from leafwise.report.delivery import delivery_page
+from leafwise.report.tables import write_csv
 from leafwise.simulation.demo import write_demo_deliveries
 from leafwise.source_version import source_version
 from leafwise.steps.datasets import log_dataset
@@ -104,8 +105,8 @@ def run(paired: list[PairedBeam], machine: str, seed: int, synchronise: str = "l
         comparisons = _comparisons(chosen, samples, plans, machine, seed)
         page = delivery_page(machine, basis, paired, samples, models, chosen, predictions_mm, errors, comparisons)
         (folder / PAGE).write_text(page, encoding="utf-8")
-        errors.to_csv(folder / "errors.csv", index=False)
-        test.to_csv(folder / "test.csv.gz", index=False)
+        write_csv(errors, folder / "errors.csv")
+        write_csv(test, folder / "test.csv.gz")
         save_cohorts({"logged": plans}, folder / "plans.npz")
         (folder / "model").mkdir()
         chosen.save(folder / "model" / "model.npz")

@@ -92,7 +92,8 @@ def _banks_mm(fit: Fit) -> Array | None:
     """Each bank's common offset in one good image; None if it shows no leaves, as an open field does."""
     (fitted,), pairs = fit.images, np.arange(len(fit.offset_mm))
     view = fitted.view
-    if faults := [*image_findings.unexplained_pairs(fitted)[1], *image_findings.disagreements(fitted)]:
+    differing = [*image_findings.mu_disagreements(fitted), *image_findings.axis_disagreements(fitted)]
+    if faults := image_findings.unexplained_pairs(fitted)[1] + differing:
         raise Refusal(f"{view.image.source} is not a good image: {faults[0]}")
     if not (counted := exposure([view.beam], [view.panel_mm]).counted).all(axis=1).any():
         return None

@@ -1,10 +1,8 @@
 """A delivered RT Plan as evidence. Beams are paired by number."""
 
-from leafwise.check.evidence import (
-    Evidence,
-    select_beams,
-    unchecked_beams,
-)
+from dataclasses import replace
+
+from leafwise.check.evidence import Evidence, select_beams, unchecked_beams
 from leafwise.check.recorded import recorded_evidence
 from leafwise.errors import Refusal
 from leafwise.mlcs import describe_mlc
@@ -24,16 +22,13 @@ def delivered_plan_evidence(plan: Plan, deliveries: list[Plan], beam_numbers: li
         found = {*delivered, *(number for each in deliveries for number in each.skipped_beams)}
         extra = found - {beam.number for beam in plan.beams} - set(plan.skipped_beams)
         disagreements += [f"beam {number} was delivered but is not in the plan" for number in sorted(extra)]
-    gaps = unchecked_beams(asked, delivered)
-    gaps += [
-        f"beam {beam.number}: MU not given, so not checked" for beam, other in pairs if None in (beam.mu, other.mu)
-    ]
+    gaps = [f"beam {beam.number}: MU not given, so not checked" for beam, other in pairs if None in (beam.mu, other.mu)]
 
     basis = "simulated" if any(each.simulated for each in deliveries) else "logged"
     if any(each.predicted for each in deliveries):
         basis = "predicted"
         gaps.append("this is a prediction, and nothing has been delivered")
-    return recorded_evidence(pairs, basis, disagreements, gaps)
+    return replace(recorded_evidence(pairs, basis, disagreements, gaps), unchecked=unchecked_beams(asked, delivered))
 
 
 def _delivered_beams(plan: Plan, deliveries: list[Plan]) -> dict[int, Beam]:

@@ -43,6 +43,7 @@ class Evidence:
     gaps: list[str]  # in the evidence; each one bars a pass
     fluences: Callable[[], tuple[list[Beam], Array]]  # beams to compare with, and the delivered sum on the 1 mm grid
     pictures: Callable[[], list[Picture]]
+    unchecked: tuple[str, ...] = ()  # beams that the delivery lacks; each one bars a pass
     uncalibrated: tuple[str, ...] = ()  # energies and panel distances for which nominal constants were used
 
 
@@ -53,13 +54,13 @@ def mu_disagreement(planned_mu: float | None, delivered_mu: float | None) -> lis
     return [f"{delivered_mu:.1f} MU were delivered, not {planned_mu:.1f}"] if differs else []
 
 
-def unchecked_beams(asked: Plan, delivered: Container[int]) -> list[str]:
+def unchecked_beams(asked: Plan, delivered: Container[int]) -> tuple[str, ...]:
     missing = [
         f"beam {beam.number} is not in the delivery"
         for beam in asked.beams
         if beam.number not in delivered and beam.weight_mu
     ]
-    return missing + [f"beam {number} has no MLC and was not checked" for number in asked.skipped_beams]
+    return (*missing, *(f"beam {number} has no MLC and was not checked" for number in asked.skipped_beams))
 
 
 def select_beams(plan: Plan, numbers: list[int]) -> Plan:

@@ -16,6 +16,7 @@ MAX_PANEL_SHIFT_MM = 2.0  # from where the constants put it
 MAX_JAW_EDGE_MM = 2.5  # radiation edges of healthy jaws read up to 1.6 mm off
 MAX_OFF_PANEL_SHARE = 0.01  # of the fluence
 _MISFIT_OF_PEAK, _MISFIT_OF_MU = 0.04, 0.01  # summed; the second covers leakage, which rules a picket fence
+FEW_PAIRS = 5  # more unexplained ones point to the beam, not to its leaves
 MAX_UNEVENNESS = 0.15
 _STRAY_OF_PEAK, _STRAY_OF_MU = 0.08, 0.03  # summed: scatter and leakage
 _MISFIT_SCALE_MM = 1.2
@@ -35,16 +36,19 @@ def unexplained_pairs(fitted: ImageFit) -> tuple[Array, list[str]]:
     place = (
         f"{f'leaf {mlc.label(pair)}' if pair >= 0 else 'the edge of the MLC'}, {view.along_mm[column]:+.0f} mm along"
     )
-    cause = "a stuck or stalling leaf" if pairs.sum() <= 5 else "an interrupted delivery or the wrong beam"
+    cause = "a stuck or stalling leaf" if pairs.sum() <= FEW_PAIRS else "an interrupted delivery or the wrong beam"
     seen = f"{abs(worst):.0%} of the peak too {'high' if worst > 0 else 'low'} at {place}"
     return pairs, [f"no leaf offsets explain the image over {pairs.sum()} pair(s), as with {cause}; it is {seen}"]
 
 
-def disagreements(fitted: ImageFit) -> Iterator[str]:
-    image, beam = fitted.view.image, fitted.view.beam
-    yield from mu_disagreement(beam.mu, image.mu)
+def mu_disagreements(fitted: ImageFit) -> Iterator[str]:
+    yield from mu_disagreement(fitted.view.beam.mu, fitted.view.image.mu)
     if _output_is_off(fitted) and _output_speaks_for_mu(fitted):
         yield f"the image shows {_apparent_output(fitted):.1%} of the planned MU"
+
+
+def axis_disagreements(fitted: ImageFit) -> Iterator[str]:
+    image, beam = fitted.view.image, fitted.view.beam
     if image.energy_mv and beam.energy_mv and abs(image.energy_mv - beam.energy_mv) > 0.25:
         yield f"the energy was {image.energy_mv:g} MV, not {beam.energy_mv:g} MV"
     if (error_deg := gantry_error_deg(image, beam)) > ANGLE_TOLERANCE_DEG:

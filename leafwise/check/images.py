@@ -27,18 +27,19 @@ def image_evidence(plan: Plan, images: list[Image], beam_numbers: list[int], cal
     asked = select_beams(plan, beam_numbers)
     views = _views(plan, asked, images)
     fit = fit_images(views, [constants_for(view.beam, view.image, calibration) for view in views])
-    disagreements, gaps = [], unchecked_beams(asked, [view.beam.number for view in views])
+    disagreements, gaps = [], []
     unexplained = np.zeros(fit.offset_mm.shape, dtype=bool)
     for fitted in fit.images:
         beam, image = fitted.view.beam, fitted.view.image
-        (pairs, seen), differing = image_findings.unexplained_pairs(fitted), list(image_findings.disagreements(fitted))
-        if _is_foreign(fitted, pairs.sum() > 5, differing):
+        pairs, seen = image_findings.unexplained_pairs(fitted)
+        of_mu, of_axes = list(image_findings.mu_disagreements(fitted)), list(image_findings.axis_disagreements(fitted))
+        if _is_foreign(fitted, pairs.sum() > image_findings.FEW_PAIRS, bool(of_mu), bool(of_axes)):
             raise Refusal(
                 f"{image.source}: it is nearest to beam {beam.number}, but does not show it; "
                 f"is it of another plan, or a cine frame?"
             )
         unexplained |= pairs[:, None]
-        disagreements += [f"beam {beam.number}: {each}" for each in differing]
+        disagreements += [f"beam {beam.number}: {each}" for each in of_mu + of_axes]
         gaps += [f"beam {beam.number}: {each}" for each in (*seen, *image_findings.gaps(fitted))]
 
     beams, panels_mm = [view.beam for view in views], [view.panel_mm for view in views]
@@ -66,6 +67,7 @@ def image_evidence(plan: Plan, images: list[Image], beam_numbers: list[int], cal
         gaps=gaps,
         fluences=lambda: _fluences(fit),
         pictures=lambda: [_picture(fitted) for fitted in fit.images],
+        unchecked=unchecked_beams(asked, [view.beam.number for view in views]),
         uncalibrated=tuple(sorted({setting_of(view.beam, view.image) for view in views} - set(calibration))),
     )
 
@@ -93,13 +95,12 @@ def _alone(fitted: ImageFit) -> tuple[Array, Array]:
     return np.where(counted & (fitted.own_sigma_mm <= MAX_SIGMA_MM), fitted.own_offset_mm, np.nan), fitted.own_sigma_mm
 
 
-def _is_foreign(fitted: ImageFit, widely_unexplained: bool, disagreements: list[str]) -> bool:
+def _is_foreign(fitted: ImageFit, widely_unexplained: bool, mu_differ: bool, axes_differ: bool) -> bool:
     """An interrupted beam is unlike the plan too, but differs from it in its MU alone."""
-    of_mu = [each for each in disagreements if " MU" in each]
     stated_mu, planned_mu = fitted.view.image.mu, fitted.view.beam.mu
-    if stated_mu and planned_mu and stated_mu < 0.99 * planned_mu and of_mu == disagreements:
+    if stated_mu and planned_mu and stated_mu < 0.99 * planned_mu and not axes_differ:
         return False
-    return fitted.misfit_share > _FOREIGN_MISFIT_SHARE or (widely_unexplained and 0 < len(of_mu) < len(disagreements))
+    return fitted.misfit_share > _FOREIGN_MISFIT_SHARE or (widely_unexplained and mu_differ and axes_differ)
 
 
 def _fluences(fit: Fit) -> tuple[list[Beam], Array]:

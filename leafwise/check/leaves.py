@@ -55,7 +55,7 @@ def check(
         figures |= vars(reading)
         offset_mm, covariance_mm2 = reading.offset_mm, np.diag(np.nan_to_num(reading.sigma_mm).ravel() ** 2)
 
-    leaves, gaps = [], list(evidence.gaps)
+    leaves, gaps = [], [*evidence.unchecked, *evidence.gaps]
     for leaf in np.ndindex(exposed.shape):
         number, bank, layer = int(mlc.leaf_numbers[leaf[0]]), BANKS[leaf[1]], _layer(mlc, leaf[0])
         if exposed[leaf]:

@@ -31,10 +31,10 @@ def log_evidence(plan: Plan, logs: list[Log], beam_numbers: list[int]) -> Eviden
             if found is None:
                 raise Refusal(f"{log.source}: it follows none of the plan's beams; is it a log of another plan?")
             parts.setdefault(found.beam, []).append(found)
-    pairs, delivered, disagreements, gaps = [], [], [], unchecked_beams(asked, [beam.number for beam in parts])
+    pairs, delivered, disagreements, gaps = [], [], [], []
     for beam in (each for each in asked.beams if each in parts):
         own = sorted(parts[beam], key=lambda part: part.place[0])
-        spans = np.array([part.planned(beam.fraction)[[0, -1]] for part in own])
+        spans = np.array([part.span for part in own])
         if (spans[:-1, 1] - spans[1:, 0] > METERSET_TOLERANCE).any():
             raise Refusal(f"two of the logs deliver the same part of beam {beam.number}; check them one at a time")
         covered = np.ptp(spans, axis=1).sum()
@@ -51,7 +51,8 @@ def log_evidence(plan: Plan, logs: list[Log], beam_numbers: list[int]) -> Eviden
     if not pairs:
         raise Refusal(f"the logs are of beam {', '.join(str(beam.number) for beam in parts)}, which was not asked for")
     basis = "simulated" if any(log.simulated for log in logs) else "logged"
-    return replace(recorded_evidence(pairs, basis, disagreements, gaps), delivered=delivered)
+    unchecked = unchecked_beams(asked, [beam.number for beam in parts])
+    return replace(recorded_evidence(pairs, basis, disagreements, gaps), delivered=delivered, unchecked=unchecked)
 
 
 def _delivered_mu(parts: list[Synchronised]) -> float | None:

@@ -14,7 +14,7 @@ from leafwise.leaf_errors.fit.views import likeness, make_view
 from leafwise.types import Beam, Image
 
 _MIN_LIKENESS = 0.7
-_CLOSE_LIKENESS = 0.02  # beams this near the best are told apart by fitting each
+CLOSE_LIKENESS = 0.02  # beams this near the best are told apart by fitting each
 _MIN_MU_SHARE = 0.05  # less than this is a frame, not an interrupted beam
 
 
@@ -37,10 +37,12 @@ def match_beam(image: Image, beams: Sequence[Beam]) -> Beam:
         raise Refusal(
             f"{image.source}: it is like none of the plan's beams; is it of another plan, or a single cine frame?"
         )
-    close = [beam for beam, score in zip(candidates, scores, strict=True) if score >= max(scores) - _CLOSE_LIKENESS]
+    close = [beam for beam, score in zip(candidates, scores, strict=True) if score >= max(scores) - CLOSE_LIKENESS]
     if len({beam.number for beam in named}) == 1 and candidates is not named:
         raise Refusal(f"{image.source}: it names beam {image.beam_number}, but is like beam {close[0].number} instead")
     close = [beam for beam in close if gantry_error_deg(image, beam) <= ANGLE_TOLERANCE_DEG] or close
+    if len(close) == 1:
+        return close[0]
     distinct: dict[bytes, Beam] = {}
     for beam in close:
         distinct.setdefault(fluence([beam]).tobytes(), beam)

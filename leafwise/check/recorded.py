@@ -5,13 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from leafwise.check.evidence import (
-    ANGLE_TOLERANCE_DEG,
-    JAW_TOLERANCE_MM,
-    Evidence,
-    Picture,
-    mu_disagreement,
-)
+from leafwise.check.evidence import ANGLE_TOLERANCE_DEG, JAW_TOLERANCE_MM, Evidence, Picture, mu_disagreement
 from leafwise.check.positions import common_moments, position_errors
 from leafwise.errors import Refusal
 from leafwise.exposure import Exposure, exposure, track_at

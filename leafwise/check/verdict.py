@@ -30,6 +30,10 @@ class LeafResult:
     peak_mm: float | None = None
     note: str = ""
 
+    @property
+    def name(self) -> str:
+        return f"{self.layer or ''} {self.leaf} {self.bank}".strip()
+
 
 @dataclass(frozen=True)
 class PairResult:

@@ -2,15 +2,16 @@
 
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from leafwise.check.verdict import DEFAULT_TOLERANCE_MM, MAX_TOLERANCE_MM, BankResult, CheckResult, LeafResult
-from leafwise.cli.evidence import add_delivery_arguments, read_evidence
+from leafwise.check.verdict import BankResult, CheckResult, LeafResult
+from leafwise.cli.evidence import Delivered, add_delivery_arguments, add_tolerance_argument, read_delivered
 from leafwise.cli.output import Output, add_report_argument, table, write_report
-from leafwise.cli.store import require_store
+from leafwise.cli.tracking import record, require_store
 from leafwise.errors import Refusal, printable
 from leafwise.mlcs import describe_mlc
-from leafwise.types import Mlc
+from leafwise.types import Mlc, Plan
 
 if TYPE_CHECKING:
     from leafwise.registry.packaging import Packaged
@@ -23,23 +24,24 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--beam", type=int, action="append", default=[], metavar="N", help="check only this beam; may be repeated"
     )
-    parser.add_argument(
-        "--tolerance", type=float, default=DEFAULT_TOLERANCE_MM, metavar="MM", help="default: %(default)s"
-    )
+    add_tolerance_argument(parser)
+    parser.add_argument("--record", action="store_true", help="keep the result in the store, for `leafwise trend`")
 
 
 def execute(options: Namespace) -> Output:
     from leafwise.check.leaves import check
     from leafwise.formats.rt_plan import read_plan
 
-    if not 0 < options.tolerance <= MAX_TOLERANCE_MM:
-        raise Refusal(f"the tolerance must be above 0 and at most {MAX_TOLERANCE_MM:g} mm")
+    if options.record and options.method != "fit":
+        raise Refusal("only the fit is recorded, since whole millimetres show no trend")
     plan = read_plan(options.plan)
-    machine = options.machine or plan.machine
-    evidence, models = read_evidence(plan, options.deliveries, options.machine, options.beam)
-    champion = _champion(machine, plan.mlc) if options.method == "cnn" else None
+    delivered = read_delivered(plan, options.deliveries, options.machine, options.beam)
+    machine, evidence = delivered.machine, delivered.evidence
+    champion = _champion(options.machine or plan.machine, plan.mlc) if options.method == "cnn" else None
     result = check(evidence, options.tolerance, champion.load() if champion else None)
-    models += [str(champion.version)] if champion else []
+    models = [str(each) for each in (delivered.calibration_version, champion and champion.version) if each]
+    if options.record:
+        _record(plan, options.deliveries, delivered, result)
     if options.report:
         from leafwise.report.check import check_page
 
@@ -47,6 +49,21 @@ def execute(options: Namespace) -> Output:
     values = asdict(result, dict_factory=lambda items: {key: value for key, value in items if key != "layer" or value})
     values |= {"machine": machine, "models": models, "uncalibrated": evidence.uncalibrated}
     return Output(values, _text(result, models, evidence.uncalibrated), int(result.verdict != "pass"))
+
+
+def _record(plan: Plan, paths: list[Path], delivered: Delivered, result: CheckResult) -> None:
+    from leafwise.batch.sources import digest_of
+    from leafwise.formats.labels import read_label, time_of
+    from leafwise.registry.machine_models import models_for_logs
+    from leafwise.trend.records import MachineModels, record_of
+
+    if not delivered.machine or result.basis == "predicted":
+        raise Refusal("a prediction is not recorded" if delivered.machine else "give --machine, to record this check")
+    models = MachineModels(delivered.calibration_version)
+    if delivered.evidence.positions:
+        models = models_for_logs(delivered.machine, plan.mlc, plan.machine, plan.simulated)
+    digests, time = list(map(digest_of, paths)), min(time_of(path, read_label(path)) for path in paths)
+    record(delivered.machine, [record_of(plan, delivered.files, digests, time, delivered.evidence, result, models)])
 
 
 def _champion(machine: str, mlc: Mlc) -> "Packaged":

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from leafwise.cli.evidence import add_delivery_arguments, read_evidence
+from leafwise.cli.evidence import add_delivery_arguments, read_delivered
 from leafwise.cli.output import Output, add_report_argument, table, write_report
 from leafwise.errors import Refusal, printable
 
@@ -30,7 +30,7 @@ def execute(options: Namespace) -> Output:
     level_gy = float(dose.values.max() / 2) if options.level is None else options.level
     if not 0 < level_gy < 1000:
         raise Refusal("the level must be between 0 and 1000 Gy")
-    evidence, _ = read_evidence(plan, options.deliveries, options.machine, [])
+    evidence = read_delivered(plan, options.deliveries, options.machine, []).evidence
     for beam, other in zip(evidence.beams, evidence.delivered, strict=False):
         if evidence.positions is None and other.weight_mu < 0.99 * beam.weight_mu:
             raise Refusal(f"beam {beam.number} was cut short, which an image cannot place; give its logs instead")
@@ -43,7 +43,7 @@ def execute(options: Namespace) -> Output:
             for beam in plan.beams
             if beam.number not in {each.number for each in evidence.delivered}
         ),
-        *(f"Note: {each}." for each in evidence.disagreements + evidence.gaps if "not in the delivery" not in each),
+        *(f"Note: {each}." for each in evidence.disagreements + evidence.gaps),
         *(
             f"No calibration for {setting}: a wrong leaf gap would show as a change of dose."
             for setting in evidence.uncalibrated

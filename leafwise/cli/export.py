@@ -26,7 +26,7 @@ def execute(options: Namespace) -> Output:
         raise Refusal("only DynaLogs and trajectory logs can be exported")
     evidence = log_evidence(plan, logs, [])
     # Only the leaves are rewritten, so the copy would hide any other difference.
-    if faults := [each for each in evidence.disagreements + evidence.gaps if each.split()[1].endswith(":")]:
+    if faults := evidence.disagreements + evidence.gaps:
         raise Refusal(f"only the leaves can be exported, but {faults[0]}")
     delivered, logged = logged_plan(plan, [delivery for log in logs for delivery in log.deliveries])
     write_delivered_plan(options.plan, delivered, options.out)

@@ -6,13 +6,29 @@ import sys
 from contextlib import redirect_stdout
 from typing import NoReturn
 
-from leafwise.cli import calibrate, check, dose, export, gamma, inspect, learn, models, predict, run, store
+from leafwise.cli import (
+    batch,
+    calibrate,
+    check,
+    dose,
+    export,
+    gamma,
+    inspect,
+    learn,
+    models,
+    predict,
+    run,
+    store,
+    trend,
+)
 from leafwise.errors import Refusal, refusing_bad_stores
 
 _COMMANDS = {
     "run": run,
     "inspect": inspect,
     "check": check,
+    "batch": batch,
+    "trend": trend,
     "calibrate": calibrate,
     "learn": learn,
     "predict": predict,

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from leafwise.cli.output import Output, table
-from leafwise.cli.store import require_store
+from leafwise.cli.tracking import require_store
 from leafwise.registry.names import KINDS, LEAF_CNN
 
 

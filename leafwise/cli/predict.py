@@ -20,7 +20,7 @@ def execute(options: Namespace) -> Output:
     from leafwise.formats.rt_plan import read_plan
     from leafwise.prediction.deliverability import Envelope, deliverability
     from leafwise.registry.champions import find_champion
-    from leafwise.registry.delivery_models import open_delivery_model, require_may_serve
+    from leafwise.registry.delivery_models import may_not_serve, open_delivery_model
     from leafwise.registry.names import DELIVERY
 
     plan = read_plan(options.plan)
@@ -33,7 +33,8 @@ def execute(options: Namespace) -> Output:
     if (champion := find_champion(DELIVERY, machine)) is None:
         raise Refusal(f"this store has no delivery champion for '{machine}'; make one with `leafwise learn`")
     model = open_delivery_model(champion, plan.mlc)
-    require_may_serve(champion, plan.machine, plan.simulated)
+    if reason := may_not_serve(champion, plan.machine, plan.simulated):
+        raise Refusal(reason)
     predicted = model.delivered(plan)
     write_predicted_plan(options.plan, predicted, options.out)
     envelope = Envelope(**json.loads(champion.tags["envelope"]))

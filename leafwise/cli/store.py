@@ -1,12 +1,12 @@
 """Back up the store, or mend its paths after it was moved."""
 
-import logging
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from leafwise.cli.output import Output
+from leafwise.cli.tracking import require_store
 from leafwise.errors import Refusal, printable
-from leafwise.registry.store import database_of, local_database
+from leafwise.registry.store import local_database
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -27,15 +27,3 @@ def execute(options: Namespace) -> Output:
         return Output({"relinked": moved}, "The store now uses the files beside it." if moved else "Nothing had moved.")
     back_up(database, options.folder)
     return Output({"backup": str(options.folder)}, printable(f"{options.folder} is a working copy of the store."))
-
-
-def require_store() -> None:
-    """From the wrong folder MLflow would silently make an empty store, and find no models in it."""
-    import mlflow
-
-    logging.getLogger("mlflow").setLevel(logging.WARNING)
-    if (database := database_of(mlflow.get_tracking_uri())) and not database.is_file():
-        raise Refusal(
-            f"no MLflow store at {database}; change to the folder that has it, "
-            "set MLFLOW_TRACKING_URI, or make one with `leafwise run`"
-        )

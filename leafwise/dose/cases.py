@@ -11,7 +11,8 @@ from leafwise.dose.dvh import Dvh, dvhs
 from leafwise.dose.estimate import require_patient_dose
 from leafwise.dose.gamma import CRITERIA, comparable, gamma
 from leafwise.errors import Refusal
-from leafwise.formats.plan_folder import files_in
+from leafwise.formats.files import files_in
+from leafwise.formats.labels import without_patient
 from leafwise.formats.rt_dose import read_dose
 from leafwise.formats.rt_structures import read_structures
 from leafwise.prediction.folder import site_of
@@ -45,7 +46,8 @@ def compare_cases(folder: Path) -> Cases:
     curves: dict[str, list[Dvh]] = {}
     for case, files in enumerate(cases.values(), start=1):
         doses, against = [read_dose(files[name]) for name in DOSES], "measured" if "measured" in files else "delivered"
-        pairs = [comparable(read_dose(files[against]), each) for each in doses[:2]]
+        reference = read_dose(files["measured"]) if against == "measured" else doses[2]
+        pairs = [comparable(reference, each) for each in doses[:2]]
         for criteria in CRITERIA:
             for local in (True, False):
                 own = [gamma(*pair, *criteria, local) for pair in pairs]
@@ -62,7 +64,12 @@ def compare_cases(folder: Path) -> Cases:
         structures = read_structures(files["structures"]) if "structures" in files else []
         for dose in doses if structures else []:
             require_patient_dose(dose, structures)
-        histograms = {each.name.strip().lower(): drawn for each in structures if (drawn := dvhs(each, doses))}
+        names = without_patient([each.name for each in structures], files["structures"]) if structures else []
+        histograms = {
+            name.strip().lower(): drawn
+            for name, each in zip(names, structures, strict=True)
+            if (drawn := dvhs(each, doses))
+        }
         curves = curves or histograms
         for name, histogram in histograms.items():
             values = [each.figures(doses[0].values.max() / 2) for each in histogram]

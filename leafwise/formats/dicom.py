@@ -14,16 +14,21 @@ from pydicom.tag import Tag
 from pydicom.uid import ImplicitVRLittleEndian
 
 from leafwise.errors import Refusal
-from leafwise.formats.files import MAX_FILE_MB
+from leafwise.formats.files import MAX_FILE_MB, require_plain_file
 from leafwise.types import Array
 
 PREDICTED_MODEL_NAME = "Leafwise prediction"  # the ManufacturerModelName of a predicted plan
+EXPORTED_MODEL_NAME = "Leafwise export"
 SIMULATED_ID = "SIMULATED"  # the patient ID of every file that the simulation writes
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 
 
 class OtherModality(Refusal):
     """A DICOM file of another kind than the one asked for."""
+
+
+class NotDicom(Refusal):
+    """A file that does not even start as DICOM."""
 
 
 @contextmanager
@@ -54,13 +59,14 @@ def modality_of(path: Path) -> str:
 
 
 def _modality(path: Path) -> str:
+    require_plain_file(path)
     with path.open("rb") as file:
         start = file.read(132)
     if not start:
-        raise Refusal("the file is empty")
+        raise NotDicom("the file is empty")
     # Monaco and XiO write no preamble: their files open with a tag of group 2 or 8.
     if start[128:] != b"DICM" and start[:2] not in (b"\x02\x00", b"\x08\x00"):
-        raise Refusal("not a DICOM file")
+        raise NotDicom("not a DICOM file")
     with path.open("rb") as file:
         header = read_partial(file, stop_when=lambda tag, *_: tag > Tag("Modality"), force=True)
     if not header.get("Modality"):

@@ -18,7 +18,8 @@ _BLANK = """
 """
 
 
-def save_simulated(path: Path, **values: Any) -> None:
+def save_simulated(path: Path, **values: Any) -> str:
+    """Returns its UID."""
     dataset = item_of(
         **dict.fromkeys(_BLANK.split()),
         SpecificCharacterSet="ISO_IR 192",
@@ -33,6 +34,7 @@ def save_simulated(path: Path, **values: Any) -> None:
     dataset.file_meta = FileMetaDataset()
     dataset.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian
     dataset.save_as(path, enforce_file_format=True)
+    return str(dataset.SOPInstanceUID)
 
 
 def save_copy(dataset: Dataset, path: Path) -> None:

@@ -19,8 +19,8 @@ def is_dynalog(start: bytes) -> bool:
     return start.removeprefix(b"\xef\xbb\xbf").splitlines()[:1] in ([b"A"], [b"B"])
 
 
-def read_dynalog(path: Path) -> Log:
-    """From either file of the pair. Only its name says which bank a file holds, so that must start with A or B."""
+def halves(path: Path) -> tuple[Path, Path]:
+    """The A and the B file, from either. Only its name says which bank a file holds, so that must start with A or B."""
     letter = path.name[:1]
     if letter not in ("A", "B", "a", "b"):
         raise Refusal(f"{path}: a DynaLog's name must start with A or B, for its bank")
@@ -28,6 +28,11 @@ def read_dynalog(path: Path) -> Log:
     for each in (a_path, b_path):
         if not each.is_file():
             raise Refusal(f"{path}: its other half, {each.name}, is missing")
+    return a_path, b_path
+
+
+def read_dynalog(path: Path) -> Log:
+    a_path, b_path = halves(path)
     (header, a_rows), (_, b_rows) = _read_half(a_path), _read_half(b_path)
     if a_rows.shape != b_rows.shape or (a_rows[:, :4] != b_rows[:, :4]).any():
         raise Refusal(f"{a_path} and {b_path.name} do not have the same rows: one is cut off, or of another delivery")

@@ -1,29 +1,18 @@
 """Reading every plan in a folder tree."""
 
 import logging
-from collections.abc import Iterator
 from pathlib import Path
 
 from leafwise.errors import Refusal, printable
 from leafwise.formats.dicom import OtherModality
+from leafwise.formats.files import files_in
 from leafwise.formats.rt_plan import read_plan
 from leafwise.mlcs import describe_mlc
 from leafwise.types import Mlc, Plan
 
 MAX_PLANS = 500
-_CLUTTER = {"thumbs.db", "desktop.ini", "dicomdir", "__macosx"}  # left by file managers and exports
 
 log = logging.getLogger(__name__)
-
-
-def files_in(folder: Path) -> Iterator[Path]:
-    """Every file of a folder tree, but for hidden ones and clutter."""
-    if not folder.is_dir():
-        raise Refusal(f"{folder.absolute()}: not a folder")
-    for path in sorted(folder.rglob("*")):
-        parts = path.relative_to(folder).parts
-        if not path.is_dir() and not any(part.startswith(".") or part.lower() in _CLUTTER for part in parts):
-            yield path
 
 
 def read_plan_folder(folder: Path, mlc: Mlc | None = None) -> list[Plan]:

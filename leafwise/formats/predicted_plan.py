@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from pydicom.dataset import Dataset
 
-from leafwise.formats.dicom import PREDICTED_MODEL_NAME, open_dicom
+from leafwise.formats.dicom import EXPORTED_MODEL_NAME, PREDICTED_MODEL_NAME, open_dicom
 from leafwise.formats.dicom_writer import item_of, save_copy
 from leafwise.formats.rt_plan_writer import device_positions
 from leafwise.types import Beam, Plan
@@ -16,7 +16,7 @@ def write_predicted_plan(original: Path, predicted: Plan, path: Path) -> None:
 
 
 def write_delivered_plan(original: Path, delivered: Plan, path: Path) -> None:
-    _write(original, delivered, path, "Logged", "Leafwise export")
+    _write(original, delivered, path, "Logged", EXPORTED_MODEL_NAME)
 
 
 def _write(original: Path, plan: Plan, path: Path, basis: str, model_name: str) -> None:

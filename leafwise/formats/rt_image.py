@@ -6,7 +6,7 @@ import numpy as np
 from pydicom.dataset import Dataset
 
 from leafwise.errors import Refusal
-from leafwise.formats.dicom import SIMULATED_ID, decimals, open_dicom, pixels_of
+from leafwise.formats.dicom import SIMULATED_ID, OtherModality, decimals, open_dicom, pixels_of
 from leafwise.frames import rotation
 from leafwise.types import Array, Image
 
@@ -54,7 +54,7 @@ def _first(dataset: Dataset, keyword: str, default: float) -> float:
 def _require_one_portal_image(dataset: Dataset) -> None:
     kind = str(dataset.get("ImageType") or "").upper()
     if found := [word for word in _NOT_MEASURED if word in kind]:
-        raise Refusal(f"its image type is {found[0]}, not a measured portal image")
+        raise OtherModality(f"its image type is {found[0]}, not a measured portal image")
     if "CINE" in kind or int(dataset.get("NumberOfFrames") or 1) > 1:
         raise Refusal("a cine image; export the image integrated over the whole beam")
     if "PixelData" not in dataset:

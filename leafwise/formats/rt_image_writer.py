@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-from pydicom.uid import RTImageStorage, generate_uid
+from pydicom.uid import RTImageStorage, RTPlanStorage, generate_uid
 
 from leafwise.formats.dicom_writer import decimal, item_of, save_simulated
 from leafwise.types import Image
@@ -11,7 +11,7 @@ from leafwise.types import Image
 _SAD_MM = 1000
 
 
-def write_image(image: Image, path: Path) -> None:
+def write_image(image: Image, path: Path, plan_uid: str | None = None) -> None:
     """For a panel square to the gantry, with row 0 at +Y."""
     to_panel, least, slope = image.distance_mm / _SAD_MM, image.pixels.min(), np.ptp(image.pixels) / 65535
     jaws = [
@@ -44,6 +44,8 @@ def write_image(image: Image, path: Path) -> None:
         RadiationMachineSAD=_SAD_MM,
         RTImageSID=decimal(image.distance_mm),
         PrimaryDosimeterUnit="MU",
+        ReferencedRTPlanSequence=[item_of(ReferencedSOPClassUID=RTPlanStorage, ReferencedSOPInstanceUID=plan_uid)]
+        * bool(plan_uid),
         ReferencedBeamNumber=image.beam_number,
         GantryAngle=decimal(image.gantry_deg),
         BeamLimitingDeviceAngle=decimal(image.collimator_deg),

@@ -13,9 +13,10 @@ from leafwise.formats.rt_plan import read_plan
 from leafwise.types import NO_JAW_MM, Array, Beam, Plan
 
 
-def write_plan(plan: Plan, path: Path) -> None:
+def write_plan(plan: Plan, path: Path) -> str:
+    """Returns its UID."""
     references = [item_of(ReferencedBeamNumber=beam.number, BeamMeterset=decimal(beam.mu)) for beam in plan.beams]
-    save_simulated(
+    return save_simulated(
         path,
         SOPClassUID=RTPlanStorage,
         RTPlanDate=None,

@@ -12,7 +12,7 @@ from leafwise.formats.files import read_bytes
 from leafwise.types import Array, Delivery, Log
 
 SIGNATURE = b"VOSTL"
-_HEADER_BYTES = 1024
+HEADER_BYTES = 1024
 _SUB_BEAM_BYTES = {"2.1": 80, "3.0": 560, "4.0": 560}
 _AXES = {
     "collimator": 0,
@@ -41,7 +41,7 @@ def read_trajectory_log(path: Path) -> Log:
 
 
 def _parse(data: bytes, source: str) -> Log:
-    if len(data) < _HEADER_BYTES:
+    if len(data) < HEADER_BYTES:
         raise Refusal("cut off inside its header")
     version = data[16:32].partition(b"\0")[0].decode("ascii", "replace")
     if version not in _SUB_BEAM_BYTES:
@@ -51,7 +51,7 @@ def _parse(data: bytes, source: str) -> Log:
         raise Refusal("its header is damaged")
     ids, widths = np.frombuffer(data, "<i4", 2 * axis_count, 44).reshape(2, -1).tolist()
     _, sub_beams, truncated, samples = struct.unpack_from("<4i", data, 44 + 8 * axis_count)
-    start = _HEADER_BYTES + sub_beams * _SUB_BEAM_BYTES[version]
+    start = HEADER_BYTES + sub_beams * _SUB_BEAM_BYTES[version]
     if min(sub_beams, samples, *widths) < 0 or len(data) != start + 8 * samples * sum(widths) + 2:
         raise Refusal(f"cut off or damaged: its {len(data):,} bytes do not hold the {samples:,} samples that it claims")
     if crc_hqx(data[:-2], 0xFFFF) != int.from_bytes(data[-2:], "little"):
@@ -67,8 +67,7 @@ def _parse(data: bytes, source: str) -> Log:
     if not all(np.isfinite(each).all() for each in axes.values()):
         raise Refusal("it holds values that are not finite")
     firsts = [
-        struct.unpack_from("<i", data, _HEADER_BYTES + index * _SUB_BEAM_BYTES[version])[0]
-        for index in range(sub_beams)
+        struct.unpack_from("<i", data, HEADER_BYTES + index * _SUB_BEAM_BYTES[version])[0] for index in range(sub_beams)
     ]
     points = axes["control_point"][:, 0, _ACTUAL]
     deliveries = []

@@ -8,8 +8,7 @@ import numpy as np
 
 from leafwise.errors import Refusal
 from leafwise.formats.deliveries import is_log, read_any
-from leafwise.formats.files import read_bytes
-from leafwise.formats.plan_folder import files_in
+from leafwise.formats.files import files_in, read_bytes
 from leafwise.prediction.pairing import PairedBeam, pair_delivery, pair_plans
 from leafwise.types import Log, Plan
 

@@ -42,12 +42,12 @@ class DeliveryModel:
             predicted_mm += self.nodes[at, 4] / len(self.roots)
         return predicted_mm
 
-    def delivered(self, plan: Plan) -> Plan:
-        return plan.with_beams(self._delivered(beam, arc) for arc, beam in enumerate(plan.beams, start=1))
+    def beam_error_mm(self, plan: Plan, beam: Beam) -> Array:
+        """The same for one of a plan's beams, shape (points, pairs, 2)."""
+        return self.error_mm(features(beam, plan.beams.index(beam) + 1, self.pace)).reshape(*beam.bank_a_mm.shape, 2)
 
-    def _delivered(self, beam: Beam, arc: int) -> Beam:
-        error_mm = self.error_mm(features(beam, arc, self.pace)).reshape(*beam.bank_a_mm.shape, 2)
-        return with_errors(beam, error_mm)
+    def delivered(self, plan: Plan) -> Plan:
+        return plan.with_beams(with_errors(beam, self.beam_error_mm(plan, beam)) for beam in plan.beams)
 
     def save(self, path: Path) -> None:
         header = json.dumps({"format": FORMAT, "name": self.name, "groups": self.groups, "pace": asdict(self.pace)})

@@ -47,11 +47,15 @@ def velocity_mm_per_s(beam: Beam, times_s: Array) -> Array:
     return np.diff(tips_mm(beam), axis=0, prepend=tips_mm(beam)[:1]) * np.r_[0, per_s][:, None, None]
 
 
+def paper_velocity_mm_per_s(beam: Beam) -> Array:
+    """With the gantry at full speed."""
+    return velocity_mm_per_s(beam, _full_speed_s(beam))
+
+
 def features(beam: Beam, arc: int, pace: Pace) -> Features:
     """Each group is (rows, columns); categories are one-hot. Names starting with `paced` use the pace."""
-    nominal = Pace()
-    full_speed_s = np.where(nominal.gantry_times_s(beam) > 0, nominal.gantry_times_s(beam), nominal.dose_times_s(beam))
-    position, velocity = tips_mm(beam), velocity_mm_per_s(beam, full_speed_s)
+    nominal, full_speed_s = Pace(), _full_speed_s(beam)
+    position, velocity = tips_mm(beam), paper_velocity_mm_per_s(beam)
     acceleration = (velocity - _shifted(velocity, 1)) / np.r_[1, full_speed_s].clip(1e-3)[:, None, None]
     before, after = velocity != 0, _shifted(velocity, -1) != 0
     agreements = [np.sign(velocity * _shifted(velocity, step, axis=1)) for step in (1, -1)]
@@ -99,6 +103,11 @@ def features(beam: Beam, arc: int, pace: Pace) -> Features:
         name: np.column_stack([np.broadcast_to(column, position.shape).ravel() for column in columns]).astype(float)
         for name, columns in groups.items()
     }
+
+
+def _full_speed_s(beam: Beam) -> Array:
+    gantry_s = Pace().gantry_times_s(beam)
+    return np.where(gantry_s > 0, gantry_s, Pace().dose_times_s(beam))
 
 
 def _shifted(values: Array, step: int, axis: int = 0) -> Array:

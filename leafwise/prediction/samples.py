@@ -60,8 +60,8 @@ def predict_table(model: DeliveryModel, table: pd.DataFrame, plans: list[Plan]) 
     """A model's errors for a table's rows. The features are made again, since each model has its own pace."""
     predicted_mm, plan_of = np.empty(len(table)), {plan.geometry_hash: plan for plan in plans}
     for (plan, number), places in table.groupby(["plan", "beam"]).indices.items():
-        arc, beam = next(each for each in enumerate(plan_of[plan].beams, start=1) if each[1].number == number)
-        errors_mm = model.error_mm(features(beam, arc, model.pace)).reshape(*beam.bank_a_mm.shape, 2)
+        beam = next(each for each in plan_of[plan].beams if each.number == number)
+        errors_mm = model.beam_error_mm(plan_of[plan], beam)
         predicted_mm[places] = errors_mm[tuple(table[["point", "pair", "bank"]].to_numpy()[places].T)]
     return predicted_mm
 

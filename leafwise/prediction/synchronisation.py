@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from leafwise.frames import angle_between_deg
+from leafwise.prediction.motion import tips_mm
 from leafwise.types import Array, Beam, Delivery
 
 MAX_RESIDUAL_MM = 0.3
-_LEAF_END_RANGE = (5e-5, 1e-4)  # per mm; narrow, so that the term cannot make another plan fit
+_INWARD = np.array([1, -1])
+LEAF_END_RANGE = (5e-5, 1e-4)  # per mm; narrow, so that the term cannot make another plan fit
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,21 +27,30 @@ class Synchronised:
         fraction, on = self.planned(self.beam.fraction), self.delivery.beam_on
         return np.diff(fraction, prepend=fraction[0]).clip(0) * (on | np.r_[False, on[:-1]])
 
+    @property
+    def span(self) -> Array:
+        """The shares of the beam's meterset at which the log starts and ends."""
+        return track_at_place(self.beam.fraction, self.place[[0, -1]])
+
     def planned(self, track: Array) -> Array:
         """A track of the beam at each sample."""
         return track_at_place(track, self.place)
 
 
 def best_match(delivery: Delivery, beams: list[Beam]) -> Synchronised | None:
-    """By the leaves that the linac expected. Of beams with the same leaves, by the other axes, then the first."""
+    return next(iter(best_matches(delivery, beams)), None)
+
+
+def best_matches(delivery: Delivery, beams: list[Beam]) -> list[Synchronised]:
+    """By the leaves that the linac expected, then by the other axes. There are several only if beams are twins."""
     found = [each for beam in beams if (each := synchronise(delivery, beam))]
-    if not (found := [each for each in found if each.residual_mm <= MAX_RESIDUAL_MM and each.shares.sum() > 0]):
-        return None
-    least_mm = min(each.residual_mm for each in found)
-    return min((each for each in found if each.residual_mm <= least_mm + 0.001), key=_differences)
+    found = [each for each in found if each.residual_mm <= MAX_RESIDUAL_MM and each.shares.sum() > 0]
+    found = [each for each in found if each.residual_mm <= min(other.residual_mm for other in found) + 0.001]
+    counts = list(map(differing_axes, found))
+    return [each for each, count in zip(found, counts, strict=True) if count == min(counts)]
 
 
-def _differences(found: Synchronised) -> int:
+def differing_axes(found: Synchronised) -> int:
     """How many of the other axes plainly differ from the beam's."""
     beam, delivery = found.beam, found.delivery
     angles = [
@@ -60,17 +71,21 @@ def synchronise(delivery: Delivery, beam: Beam) -> Synchronised | None:
     """None if the log cannot be of this beam at all."""
     if delivery.actual_mm.shape[1] != beam.mlc.pair_count or (place := _place(delivery, beam)) is None:
         return None
-    tips_mm = np.stack([beam.bank_a_mm, beam.bank_b_mm], axis=-1)
-    planned_mm, expected_mm = track_at_place(tips_mm, place)[delivery.beam_on], delivery.expected_mm[delivery.beam_on]
-    # A rounded end's shadow falls short of the leaf by k u², with k a constant of the linac.
-    inward, k = np.array([1, -1]), 0.0
+    tracks_mm, on = tips_mm(beam), delivery.beam_on
+    planned_mm, expected_mm = track_at_place(tracks_mm, place[on]), delivery.expected_mm[on]
+    actual_mm = delivery.actual_mm
     if not delivery.leaf_ends_corrected:
-        k = np.sum(inward * (expected_mm - planned_mm) * expected_mm**2) / (np.sum(expected_mm**4) + 1e-9)
-        k = float(np.clip(k, *_LEAF_END_RANGE))
-    in_use = (tips_mm[..., 0] - tips_mm[..., 1]).max(axis=0) > 0
-    misses_mm = np.abs(expected_mm - inward * k * expected_mm**2 - planned_mm)[:, in_use if in_use.any() else ~in_use]
-    actual_mm = delivery.actual_mm - inward * k * delivery.actual_mm**2
+        squares_mm2 = expected_mm**2
+        k = np.vdot(_INWARD * (expected_mm - planned_mm), squares_mm2) / (np.vdot(squares_mm2, squares_mm2) + 1e-9)
+        expected_mm, actual_mm = (shadows_mm(each, np.clip(k, *LEAF_END_RANGE)) for each in (expected_mm, actual_mm))
+    in_use = (tracks_mm[..., 0] - tracks_mm[..., 1]).max(axis=0) > 0
+    misses_mm = np.abs(expected_mm - planned_mm).mean(axis=0)[in_use if in_use.any() else ~in_use]
     return Synchronised(beam, delivery, place, actual_mm, float(misses_mm.mean()))
+
+
+def shadows_mm(leaves_mm: Array, k_per_mm: float) -> Array:
+    """A rounded end's shadow falls short of the leaf by k u², with k a constant of the linac."""
+    return leaves_mm - _INWARD * k_per_mm * leaves_mm**2
 
 
 def _place(delivery: Delivery, beam: Beam) -> Array | None:

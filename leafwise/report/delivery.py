@@ -10,7 +10,7 @@ from leafwise.prediction import analysis
 from leafwise.prediction.model import DeliveryModel
 from leafwise.prediction.pairing import PairedBeam
 from leafwise.prediction.samples import Samples
-from leafwise.report.pages import NONE, Section, number, render
+from leafwise.report.pages import NONE, Section, number, summary_page
 from leafwise.types import Array
 
 NAMES = {
@@ -91,14 +91,7 @@ def delivery_page(
         Section("Features chosen on validation", ["Model", "Features"], features, note=pace),
     ]
     warning = little if planned_mm < _LITTLE_MM else ""
-    return render(
-        "summary.html",
-        title=f"Delivery model: {machine}",
-        summary=summary,
-        warning=warning,
-        sections=sections,
-        reductions=[],
-    )
+    return summary_page(f"Delivery model: {machine}", summary, warning, sections)
 
 
 def _table(title: str, table: pd.DataFrame, headers: list[str], note: str) -> Section:

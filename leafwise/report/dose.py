@@ -8,7 +8,7 @@ from leafwise.dose.cases import DOSES, Cases, paired_tests
 from leafwise.dose.dvh import Dvh
 from leafwise.dose.estimate import Estimate
 from leafwise.dose.gamma import MAX_GAMMA, Gamma, Grid
-from leafwise.report.pages import Section, number, render
+from leafwise.report.pages import Section, number, summary_page
 
 GAMMA_HEADERS = ["criteria", "normalisation", "points", "pass rate (%)"]
 _FIGURES = {
@@ -46,7 +46,7 @@ def gamma_page(results: list[Gamma], drawn: Gamma, reference: Grid, summary: lis
     if values.ndim == 3:
         axes.invert_yaxis()  # a patient's y runs to the back
     note = f"The axial plane with the most disagreement, z = {reference[0][0][layer]:g} mm." if values.ndim == 3 else ""
-    return _page(
+    return summary_page(
         "Gamma",
         summary,
         "",
@@ -83,7 +83,7 @@ def dose_page(estimate: Estimate, level_gy: float, summary: list[str]) -> str:
         figure=figure,
         note=f"Up to {_MAX_CURVES} structures, those whose mean dose changes most.",
     )
-    return _page("Estimated delivered dose", summary[1:], summary[0], [curves, change_table(estimate, level_gy)])
+    return summary_page("Estimated delivered dose", summary[1:], summary[0], [curves, change_table(estimate, level_gy)])
 
 
 def cases_page(cases: Cases, rate_tests: pd.DataFrame) -> str:
@@ -138,7 +138,7 @@ def cases_page(cases: Cases, rate_tests: pd.DataFrame) -> str:
             )
             for name, own in tests.items()
         ]
-    return _page(
+    return summary_page(
         "Planned, predicted and delivered dose",
         [f"{rates['case'].nunique()} case(s), with a 10% threshold."],
         warning if stand_ins else "",
@@ -177,7 +177,3 @@ def _dvh_figure(histograms: dict[str, list[Dvh]], labels: list[str]) -> Figure:
 def _plain(text: str) -> str:
     """Matplotlib reads $ as mathematics, and hides a label that starts with an underscore."""
     return " " + text.replace("$", r"\$")
-
-
-def _page(title: str, summary: list[str], warning: str, sections: list[Section]) -> str:
-    return render("summary.html", title=title, summary=summary, warning=warning, sections=sections, reductions=[])

@@ -4,10 +4,12 @@ import base64
 import math
 from dataclasses import dataclass, field
 from io import BytesIO
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from matplotlib.figure import Figure
+
+if TYPE_CHECKING:  # slow to import, and a page may have no figure
+    from matplotlib.figure import Figure
 
 NONE = "–"
 
@@ -17,12 +19,16 @@ class Section:
     title: str
     headers: list[str] = field(default_factory=list)
     rows: list[list[Any]] = field(default_factory=list)
-    figure: Figure | None = None
+    figure: "Figure | None" = None
     note: str = ""
 
 
 def number(value: float | None, form: str) -> str:
     return NONE if value is None or math.isnan(value) else format(value, form)
+
+
+def summary_page(title: str, summary: list[str], warning: str, sections: list[Section]) -> str:
+    return render("summary.html", title=title, summary=summary, warning=warning, sections=sections, reductions=[])
 
 
 def render(template: str, **values: Any) -> str:
@@ -31,6 +37,6 @@ def render(template: str, **values: Any) -> str:
     return environment.get_template(template).render(values)
 
 
-def _data_uri(figure: Figure) -> str:
+def _data_uri(figure: "Figure") -> str:
     figure.savefig(png := BytesIO(), format="png", dpi=130, metadata={"Software": None})
     return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()

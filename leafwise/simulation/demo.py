@@ -36,8 +36,8 @@ def write_demo(folder: Path, machine: str, mlc: Mlc) -> list[Path]:
     folder.mkdir(exist_ok=True)
     delivered, rng = with_offsets(plan, offsets_mm), np.random.default_rng(0)
     paths = [folder / f"{name}.dcm" for name in ("plan", "delivered", "arc-1", "arc-2")]
-    write_plan(plan, paths[0])
+    uid = write_plan(plan, paths[0])
     write_plan(delivered, paths[1])
     for beam, path in zip(delivered.beams, paths[2:], strict=True):
-        write_image(Panel().image_of(beam, rng), path)
+        write_image(Panel().image_of(beam, rng), path, uid)
     return paths

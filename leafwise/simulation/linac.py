@@ -1,4 +1,4 @@
-"""A Clinac delivering an arc: its leaves trail the gantry's readout by one sample."""
+"""A Clinac delivering an arc: its leaves trail the gantry's readout, by default by one sample."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ _LEAF_END_PER_MM = 7.5e-5
 _JITTER_MM = 0.015
 
 
-def deliver(arc: Beam, rng: np.random.Generator) -> Delivery:
+def deliver(arc: Beam, rng: np.random.Generator, lag_s: float = INTERVAL_S) -> Delivery:
     path_deg, points = arc.gantry_path_deg, np.arange(len(arc.fraction))
     arrivals_s = np.cumsum(np.r_[0, _PACE.times_s(arc) * rng.normal(1, 0.03, len(points) - 1)])
     gantry_deg = np.interp(np.arange(0, arrivals_s[-1] + 2 * INTERVAL_S, INTERVAL_S), arrivals_s, path_deg).round(1)
@@ -24,7 +24,8 @@ def deliver(arc: Beam, rng: np.random.Generator) -> Delivery:
         INTERVAL_S,
         np.arange(len(place)) < len(place) - 1,
         expected_mm,
-        np.vstack([expected_mm[:1], expected_mm[:-1]]) + rng.normal(0, _JITTER_MM, expected_mm.shape),
+        track_at_place(expected_mm, (np.arange(len(place)) - lag_s / INTERVAL_S).clip(0))
+        + rng.normal(0, _JITTER_MM, expected_mm.shape),
         track_at_place(arc.jaws_along_mm, place),
         track_at_place(arc.jaws_across_mm, place),
         gantry_deg % 360,
