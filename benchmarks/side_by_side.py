@@ -49,20 +49,21 @@ def timed(work: Callable[[], Array], repeats: int) -> tuple[float, Array]:
     return median(seconds), result
 
 
-def against_meterset_map(arc: Beam, name: str) -> None:
+def against_meterset_map(arc: Beam, name: str) -> float:
     widths_mm = tuple(np.diff(arc.mlc.pair_edges_mm)[:, 0])
     a_mm, b_mm = (bank.clip(*arc.jaws_along_mm.T[..., None]) for bank in (arc.bank_a_mm, arc.bank_b_mm))
     pitch_mm = 1 if min(widths_mm) % 1 == 0 else 0.5  # its grid must divide every leaf
     inputs = arc.fraction * arc.weight_mu, np.stack([-b_mm, a_mm], axis=-1), arc.jaws_across_mm * [-1, 1]
     grid = metersetmap.grid(grid_resolution=pitch_mm, leaf_pair_widths=widths_mm)
     edges_mm = [np.r_[grid[axis] - pitch_mm / 2, grid[axis][-1] + pitch_mm / 2] for axis in ("jaw", "mlc")]
-    their_s, theirs = timed(partial(metersetmap.calculate, *inputs, pitch_mm, leaf_pair_widths=widths_mm), 3)
+    their_s, theirs = timed(partial(metersetmap.calculate, *inputs, pitch_mm, leaf_pair_widths=widths_mm), 1)
     our_s, ours = timed(partial(fluence, [arc], *edges_mm), 50)
     print(
         f"{name}, {len(arc.fraction)} points, {pitch_mm} mm: {1000 * our_s:.2f} ms against {their_s:.2f} s, "
         f"{their_s / our_s:.0f}×; integrals {abs(ours.sum() / theirs.sum() - 1):.2%} apart",
         flush=True,
     )
+    return their_s / our_s
 
 
 def logged_fluence(path: Path) -> Array:
@@ -116,8 +117,8 @@ def main() -> None:
     with TemporaryDirectory() as name:
         with threadpool_limits(1):
             for mlc in ("millennium", "agility", "hd120"):
-                for plan in list(real_plans(mlc))[:2]:
-                    against_meterset_map(plan.beams[0], mlc)
+                ratios = [against_meterset_map(plan.beams[0], mlc) for plan in real_plans(mlc)]
+                print(f"{mlc}: {min(ratios):.0f}× at least, median {median(ratios):.0f}×")
             for log in LOGS:
                 against_pylinac(log, options.pylinac, Path(name))
         for logs in options.logs:

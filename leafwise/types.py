@@ -18,6 +18,7 @@ from leafwise.errors import Refusal
 Array = NDArray[Any]
 
 BANKS = ("A", "B")  # the order of every per-bank axis
+MAX_PAIRS = 200  # in one layer
 NO_JAW_MM = 1000.0  # where an absent jaw is taken to be
 
 

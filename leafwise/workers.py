@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from leafwise.errors import Refusal
+from leafwise.memory import keep_freed_memory
 from leafwise.source_version import COMPUTING, source_version
 
 LOCAL = "local"
@@ -75,6 +76,7 @@ def _start_worker(threads: int) -> None:
     threading.Thread(target=end_with_parent, daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     threadpool_limits(threads)
+    keep_freed_memory()
     os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "LOKY_MAX_CPU_COUNT"), str(threads)))
     sys.stdout = Path(os.devnull).open("w")  # noqa: SIM115 (the parent reports progress)
 

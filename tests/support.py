@@ -1,11 +1,16 @@
 """Small plans, and the real files, for the tests."""
 
+import json
+import struct
+from binascii import crc_hqx
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from leafwise.cli.main import main
 from leafwise.mlcs import KNOWN_MLCS
+from leafwise.prediction.synchronisation import track_at_place
 from leafwise.simulation.motion import simulated_beam
 from leafwise.types import NO_JAW_MM, Layer, Mlc, Plan
 
@@ -46,3 +51,25 @@ def offsets(mlc, **by_leaf):
     for name, offset_mm in by_leaf.items():
         offsets_mm[int(name[1:]) - 1, "ab".index(name[0])] = offset_mm
     return offsets_mm
+
+
+def trajectory_log(planned, samples=200, text=b"", claimed_samples=None):
+    """The bytes of a version 4 log of a perfect delivery."""
+    place = np.linspace(0, len(planned.fraction) - 1, samples)
+    at = {name: track_at_place(track, place) for name, track in planned.arrays().items()}
+    angles = [180 - at[f"{name}_deg"] for name in ("collimator", "gantry", "couch")]
+    jaws = np.hstack([at["jaws_across_mm"], at["jaws_along_mm"]]) * [-0.1, 0.1, -0.1, 0.1]
+    leaves = np.hstack([np.zeros((samples, 2)), at["bank_a_mm"], -at["bank_b_mm"]]) / 10
+    values = np.column_stack([*angles, jaws, planned.mu * at["fraction"], 0 * place, place, leaves])
+    axes = [0, 1, 9, 2, 3, 4, 5, 40, 41, 42, 50, *[1] * 10, leaves.shape[1]]
+    header = struct.pack("<16s16s30i", b"VOSTL", b"4.0", 1024, 20, 11, *axes, 1, 0, 0, claimed_samples or samples, 2)
+    data = (header + text).ljust(1024, b"\0") + values.repeat(2, axis=1).astype("<f4").tobytes()
+    return data + crc_hqx(data, 0xFFFF).to_bytes(2, "little")
+
+
+def leafwise(capsys, *arguments):
+    """The exit status, and the JSON or else the refusal."""
+    capsys.readouterr()
+    status = main([*map(str, arguments), "--json"])
+    out, err = capsys.readouterr()
+    return status, json.loads(out) if out else err

@@ -35,14 +35,21 @@ class Journal:
         self._database.execute("CREATE TABLE IF NOT EXISTS answers (key TEXT PRIMARY KEY, failure TEXT, answer BLOB)")
 
     def answers(
-        self, title: str, function: Callable[[Job], Result], jobs: Sequence[Job]
+        self,
+        title: str,
+        function: Callable[[Job], Result],
+        jobs: Sequence[Job],
+        is_whole: Callable[[Job, Result], bool] = lambda job, answer: True,
     ) -> Iterator[tuple[int, Result | Failure, bool]]:
-        """Each job's place and answer, and whether that is new."""
+        """Each job's place and answer, and whether that is new. A kept answer must still be whole."""
         adapter: TypeAdapter[Any] = TypeAdapter(get_type_hints(function)["return"])
         keys, missing = [_key_of(title, job) for job in jobs], []
         for place, key in enumerate(keys):
-            if row := self._database.execute("SELECT failure, answer FROM answers WHERE key = ?", (key,)).fetchone():
-                yield place, Failure(row[0], True) if row[0] else adapter.validate_json(row[1]), False
+            row = self._database.execute("SELECT failure, answer FROM answers WHERE key = ?", (key,)).fetchone()
+            if row and row[0]:
+                yield place, Failure(row[0], True), False
+            elif row and is_whole(jobs[place], kept := adapter.validate_json(row[1])):
+                yield place, kept, False
             else:
                 missing.append(place)
         finished = self._workers.each(partial(_attempt, function), [jobs[place] for place in missing])

@@ -84,13 +84,17 @@ def _check_all(
             orders.append((pairing, _order(pairing, settings, models_of(pairing))))
         except Refusal as refusal:
             refuse(pairing, str(refusal))
-    for place, outcome, new in journal.answers("Checking", check_order, [order for _, order in orders]):
+    for place, outcome, new in journal.answers("Checking", check_order, [order for _, order in orders], _has_report):
         pairing, order = orders[place]
         if isinstance(outcome, Failure):
             refuse(pairing, outcome.reason)
         else:
             checks.append(Checked(pairing, outcome, order.report if outcome.reported else None, new))
     return checks, refused
+
+
+def _has_report(order: Order, outcome: Outcome) -> bool:
+    return not outcome.reported or order.report.exists()
 
 
 def _order(pairing: Pairing, settings: Settings, models: MachineModels) -> Order:

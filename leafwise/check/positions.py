@@ -77,7 +77,16 @@ def _beam_errors(planned: Beam, delivered: Beam) -> list[Array]:
         np.average(errors_mm, axis=0, weights=open_weights),
         np.average(errors_mm, axis=0, weights=weights),
         np.sqrt(np.average(errors_mm**2, axis=0, weights=weights)),
-        np.quantile(np.abs(errors_mm), 0.95, axis=0, weights=weights, method="inverted_cdf"),
+        _weighted_p95(np.abs(errors_mm), weights),
         np.abs(errors_mm).max(axis=0),
         (np.abs(tips_mm.clip(*jaws_mm) - wanted_mm.clip(*jaws_mm)) * lit[..., None]).max(axis=0),
     ]
+
+
+def _weighted_p95(values: Array, weights: Array) -> Array:
+    """Over the first axis. NumPy's own weighted quantile gives the same, but took half of a log's check."""
+    values, weights = (np.ascontiguousarray(np.moveaxis(each, 0, -1)) for each in (values, weights))
+    order = values.argsort()
+    below = np.take_along_axis(weights, order, -1).cumsum(axis=-1)
+    rank = (below < 0.95 * below[..., -1:]).sum(axis=-1, keepdims=True)
+    return np.take_along_axis(values, np.take_along_axis(order, rank, -1), -1)[..., 0]

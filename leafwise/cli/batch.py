@@ -95,6 +95,7 @@ def _text(batch: "Batch", values: dict[str, Any]) -> str:
         ", ".join(f"{count} {state}" for state, count in values["counts"].items() if count) + ".",
         f"{sum(each.new for each in batch.checks)} of the {len(batch.checks)} check(s) are new.",
         *(f"Recorded {count} for `leafwise trend`, on {name}." for name, count in values["recorded"].items() if count),
+        f"Store: {local_database() or 'MLFLOW_TRACKING_URI'}",
         *([f"{nameless} name no machine, and were not recorded; give --machine."] if nameless else []),
         f"Index: {values['index']}",
         f"Table: {values['csv']}",

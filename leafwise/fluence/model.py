@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from leafwise.fluence.sweep import sweep_bands
+from leafwise.fluence.sweep import add_bands, sweep_bands
 from leafwise.offsets import shift_tips
 from leafwise.types import Array, Beam, Mlc
 
@@ -18,12 +18,11 @@ def across_edges_mm(mlc: Mlc) -> Array:
 
 def fluence(beams: Sequence[Beam], row_edges_mm: Array | None = None, column_edges_mm: Array = ALONG_EDGES_MM) -> Array:
     """Mean MU over each pixel, summed over beams, shape (rows, columns). Columns are evenly spaced."""
-    if row_edges_mm is None:
-        row_edges_mm = across_edges_mm(beams[0].mlc)
+    row_edges_mm = np.array(across_edges_mm(beams[0].mlc) if row_edges_mm is None else row_edges_mm, dtype=float)
     image = np.zeros((len(row_edges_mm) - 1, len(column_edges_mm) - 1))
     for beam in beams:
         bands_mm, pairs = lit_bands(beam, row_edges_mm)
-        image += row_shares(row_edges_mm, bands_mm) @ band_fluence(beam, bands_mm, pairs, column_edges_mm)
+        add_bands(image, row_edges_mm, bands_mm, band_fluence(beam, bands_mm, pairs, column_edges_mm))
     return image
 
 

@@ -71,6 +71,17 @@ def sweep_bands(
     return profiles
 
 
+@njit(cache=True, nogil=True)
+def add_bands(image: Array, row_edges: Array, bands: Array, profiles: Array) -> None:
+    """Add each band's profile to the few rows that it touches, by the share of their height that it covers."""
+    for band in range(len(bands)):
+        low, high = bands[band, 0], bands[band, 1]
+        for row in range(np.searchsorted(row_edges, low, "right") - 1, np.searchsorted(row_edges, high)):
+            share = (min(high, row_edges[row + 1]) - max(low, row_edges[row])) / (row_edges[row + 1] - row_edges[row])
+            for column in range(image.shape[1]):
+                image[row, column] += share * profiles[band, column]
+
+
 @njit(inline="always")
 def _at(start: float, end: float, time: float) -> float:
     return start + (end - start) * time

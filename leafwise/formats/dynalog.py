@@ -7,7 +7,7 @@ import numpy as np
 from leafwise.errors import Refusal
 from leafwise.formats.dicom import SIMULATED_ID
 from leafwise.formats.files import read_bytes
-from leafwise.types import Array, Delivery, Log
+from leafwise.types import MAX_PAIRS, Array, Delivery, Log
 
 _HEADER_LINES, _COMMON_COLUMNS = 6, 14
 INTERVAL_S = 0.05
@@ -68,9 +68,11 @@ def _read_half(path: Path) -> tuple[list[str], Array]:
     header, rows = lines[:_HEADER_LINES], [line for line in lines[_HEADER_LINES:] if line.strip()]
     if len(rows) < 2 or not header[4].strip().isdecimal():
         raise Refusal(f"{path}: cut off, or not a DynaLog: it has no whole header and rows")
-    columns = _COMMON_COLUMNS + 4 * int(header[4])
+    if not 0 < float(header[4]) <= MAX_PAIRS:
+        raise Refusal(f"{path}: its header is outside the limit of 1 to {MAX_PAIRS} pairs")
+    columns = _COMMON_COLUMNS + 4 * int(float(header[4]))
     try:
-        values = np.loadtxt(rows, dtype=np.int32, delimiter=",", usecols=range(min(columns, 1000)))
+        values = np.loadtxt(rows, dtype=np.int32, delimiter=",", usecols=range(columns))
     except ValueError:
         raise Refusal(f"{path}: cut off or damaged: a row does not hold {columns} whole numbers") from None
     return header, values

@@ -8,10 +8,9 @@ from pydicom.dataset import Dataset
 
 from leafwise.errors import Refusal
 from leafwise.formats.dicom import PREDICTED_MODEL_NAME, SIMULATED_ID, decimals, open_dicom
-from leafwise.types import NO_JAW_MM, Array, Beam, Layer, Mlc, Plan
+from leafwise.types import MAX_PAIRS, NO_JAW_MM, Array, Beam, Layer, Mlc, Plan
 
 MAX_CONTROL_POINTS = 20_000  # in the whole plan
-MAX_PAIRS = 200  # in one layer
 MAX_POSITION_MM = 500.0
 MAX_CROSSING_MM = 0.5  # delivered plans cross by hundredths of a millimetre
 
@@ -119,10 +118,10 @@ def _mlc(item: Dataset) -> Mlc | None:
         if name not in _MLC_TYPES:
             raise Refusal(f"unknown beam limiting device '{name}'")
         boundaries_mm = decimals(device, "LeafPositionBoundaries").round(2) + 0.0  # no negative zero
+        if int(device.NumberOfLeafJawPairs) > MAX_PAIRS or np.abs(boundaries_mm).max(initial=0) > MAX_POSITION_MM:
+            raise Refusal(f"{name} is past the limits of {MAX_PAIRS} pairs and ±{MAX_POSITION_MM:g} mm")
         if len(boundaries_mm) != int(device.NumberOfLeafJawPairs) + 1 or (np.diff(boundaries_mm) <= 0).any():
             raise Refusal(f"{name} has missing or unordered leaf boundaries")
-        if len(boundaries_mm) > MAX_PAIRS + 1 or np.abs(boundaries_mm).max() > MAX_POSITION_MM:
-            raise Refusal(f"{name} is past the limits of {MAX_PAIRS} pairs and ±{MAX_POSITION_MM:g} mm")
         layers.append(Layer(name, tuple(boundaries_mm.tolist())))
     layers.sort(key=lambda layer: layer.name)
     if len(layers) > 1 and [layer.name for layer in layers] != ["MLCX1", "MLCX2"]:

@@ -1,6 +1,5 @@
 """One store, made by `mlflow run` on plans that carry a canary, and then used as a physicist would."""
 
-import json
 import os
 import shutil
 import subprocess
@@ -13,9 +12,8 @@ import mlflow
 import numpy as np
 import pydicom
 import pytest
-from support import DATA, HD120, ROOT, needs_data, offsets, window_plan
+from support import DATA, HD120, ROOT, leafwise, needs_data, offsets, window_plan
 
-from leafwise.cli.main import main as cli
 from leafwise.formats.rt_plan import read_plan
 from leafwise.formats.rt_plan_writer import write_plan
 from leafwise.leaf_errors.response import PlanResponse
@@ -53,13 +51,6 @@ def home(tmp_path_factory):
         parameters = [f"-Pprofile={TINY}", f"-Pplans={folder / 'plans'}", f"-Pexternal={folder / 'external'}"]
         subprocess.run([sys.executable, "-m", "mlflow", "run", ROOT, "--env-manager", "local", *parameters], check=True)
         yield folder
-
-
-def leafwise(capsys, *arguments):
-    capsys.readouterr()
-    status = cli([*map(str, arguments), "--json"])
-    out, err = capsys.readouterr()
-    return status, json.loads(out) if out else err
 
 
 def test_main_ends_with_a_champion_and_the_reason(home, capsys):
