@@ -209,6 +209,7 @@ class Delivery:
     mu: Array | None = None  # cumulative
     dose_fraction: Array | None = None  # cumulative, 0 to 1
     segment: Array | None = None  # the control point last passed
+    mlc: Mlc | None = None
     leaf_ends_corrected: bool = True  # or else positions are the leaves' own, not their rounded ends' shadows
 
     def is_copy_of(self, other: "Delivery") -> bool:

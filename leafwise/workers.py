@@ -1,13 +1,13 @@
 """Spreading independent jobs over this computer's cores, or over a Dask cluster."""
 
-import multiprocessing
 import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, as_completed
-from contextlib import ExitStack
+from concurrent.futures import BrokenExecutor, Executor, as_completed
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,6 +17,7 @@ from leafwise.source_version import COMPUTING, source_version
 
 LOCAL = "local"
 CONNECT_S = 20
+_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "LOKY_MAX_CPU_COUNT")
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 _ONE_JOB = threading.Lock()  # seeds, thread limits and MLflow's settings belong to a whole process
@@ -25,7 +26,7 @@ _ONE_JOB = threading.Lock()  # seeds, thread limits and MLflow's settings belong
 class Workers(ExitStack):
     """They start with the first job, and end with the `with` block."""
 
-    def __init__(self, scheduler: str, bytes_each: float) -> None:
+    def __init__(self, scheduler: str = LOCAL, bytes_each: float = 1e9) -> None:
         super().__init__()
         self._scheduler, self._bytes_each = scheduler, bytes_each
         self._executor: Executor | None = None
@@ -46,13 +47,22 @@ class Workers(ExitStack):
             for future in places:
                 future.cancel()
 
+    def map(self, function: Callable[[Job], Result], jobs: Sequence[Job], title: str) -> list[Result]:
+        """In the jobs' order, with a progress bar on a terminal."""
+        from tqdm import tqdm
+
+        results = dict(tqdm(self.each(function, jobs), title, len(jobs), disable=None, leave=False))
+        return [results[place] for place in range(len(jobs))]
+
     def _local(self) -> Executor:
         import psutil
-        from joblib import cpu_count
+        from joblib.externals.loky import ProcessPoolExecutor, cpu_count
 
         count = max(1, min(cpu_count(), int(psutil.virtual_memory().available // self._bytes_each)))
-        spawn = multiprocessing.get_context("spawn")  # TensorFlow and open databases do not survive a fork
-        return self.enter_context(ProcessPoolExecutor(count, spawn, _start_worker, (cpu_count() // count,)))
+        threads = dict.fromkeys(_THREAD_LIMITS, str(cpu_count() // count))
+        return self.enter_context(
+            ProcessPoolExecutor(count, initializer=_start_worker, initargs=(os.getpid(),), env=threads)
+        )
 
     def _cluster(self) -> Executor:
         from distributed import Client
@@ -65,19 +75,20 @@ class Workers(ExitStack):
         return client.get_executor(pure=False)
 
 
-def _start_worker(threads: int) -> None:
-    from threadpoolctl import threadpool_limits
+def _start_worker(parent_id: int) -> None:
+    import psutil
 
     def end_with_parent() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
+        """A killed parent cannot tell its workers to stop."""
+        with suppress(psutil.NoSuchProcess):
+            parent = psutil.Process(parent_id)
+            while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.3)
+        os._exit(1)
 
     threading.Thread(target=end_with_parent, daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    threadpool_limits(threads)
     keep_freed_memory()
-    os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "LOKY_MAX_CPU_COUNT"), str(threads)))
     sys.stdout = Path(os.devnull).open("w")  # noqa: SIM115 (the parent reports progress)
 
 

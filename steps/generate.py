@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import mlflow
-from joblib import Parallel, cpu_count, delayed
 
 from leafwise.errors import Refusal
 from leafwise.formats.plan_archive import save_cohorts
@@ -22,6 +21,7 @@ from leafwise.simulation.cohorts import synthetic_cohort
 from leafwise.steps.datasets import Cohorts, Dataset, log_dataset
 from leafwise.steps.runs import active_run_id, run_once, say, write_json
 from leafwise.types import Mlc, Plan
+from leafwise.workers import Workers
 
 SYNTHETIC = "synthetic"
 DEMO_MACHINES = ("demo-hd120", "demo-millennium")
@@ -115,7 +115,7 @@ def run(source: Source, profile: Profile) -> Dataset:
             replace(plan, machine=source.machine)
             for plan in synthetic_cohort(site, count, source.mlc, profile.seed, purpose)
         ]
-        return list(Parallel(min(cpu_count(), 4))(map(delayed(write_and_read), plans, paths)))
+        return workers.map(_through_file, list(zip(plans, paths, strict=True)), f"  {site} plans")
 
     def work(folder: Path) -> None:
         grid = build_grid(source.plans + synthetic(folder, "prostate", synthetic_count, "development"), pairs)
@@ -147,7 +147,12 @@ def run(source: Source, profile: Profile) -> Dataset:
     }
     origin = "real" if not synthetic_count else "mixed" if source.plans else SYNTHETIC
     tags = {"mlc": describe_mlc(source.mlc), "plans": origin, "split": data.split}
-    return Dataset(run_once("generate", source.machine, settings, [], work, **tags), profile)
+    with Workers() as workers:
+        return Dataset(run_once("generate", source.machine, settings, [], work, **tags), profile)
+
+
+def _through_file(job: tuple[Plan, Path]) -> Plan:
+    return write_and_read(*job)
 
 
 def folder_of(text: str) -> Path:

@@ -1,7 +1,9 @@
 """Small plans, and the real files, for the tests."""
 
+import gzip
 import json
 import struct
+import zipfile
 from binascii import crc_hqx
 from pathlib import Path
 
@@ -16,6 +18,7 @@ from leafwise.types import NO_JAW_MM, Layer, Mlc, Plan
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT.parent / "shared" / "data"
+CANARY = "CANARY7731"  # the ID of every patient in the real files
 HD120 = KNOWN_MLCS["hd120"]
 FOUR_PAIRS = Mlc((Layer("MLCX", (-10.0, -5.0, 0.0, 5.0, 10.0)),))
 NO_JAWS = (-NO_JAW_MM, NO_JAW_MM)
@@ -73,3 +76,19 @@ def leafwise(capsys, *arguments):
     status = main([*map(str, arguments), "--json"])
     out, err = capsys.readouterr()
     return status, json.loads(out) if out else err
+
+
+def leaks(home, secrets):
+    """The store's files that hold one of the secrets, in any case, or are named after one. Archives are opened."""
+    forms = [each.lower().encode(encoding) for each in secrets for encoding in ("ascii", "utf-16-le", "utf-32-le")]
+    found = []
+    for path in [home / "mlflow.db", *(path for path in (home / "mlruns").rglob("*") if path.is_file())]:
+        contents = [bytes(path), path.read_bytes()]
+        if path.suffix == ".gz":
+            contents.append(gzip.decompress(contents[1]))
+        elif zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                contents += map(archive.read, archive.namelist())
+        if any(form in each for each in map(bytes.lower, contents) for form in forms):
+            found.append(path)
+    return found

@@ -15,7 +15,6 @@ from leafwise.trend.records import MachineModels
 from leafwise.workers import Workers
 
 INDEX, TABLE, REPORTS = "index.html", "results.csv", "reports"
-_WORKER_BYTES = 1e9
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ def run_batch(folder: Path, settings: Settings, own: set[Path], models_of: Calla
         raise Refusal(f"{folder}: it holds no RT Plan, RT Image or log")
     try:
         out.mkdir(parents=True, exist_ok=True)
-        with Workers(settings.scheduler, _WORKER_BYTES) as workers:
+        with Workers(settings.scheduler) as workers:
             journal = Journal(out, workers)
             (out / REPORTS).mkdir(exist_ok=True)
             pairings, unpaired = pair(sources, journal)

@@ -23,7 +23,7 @@ from leafwise.cli import (
 )
 from leafwise.errors import Refusal, refusing_bad_stores
 
-_COMMANDS = {
+COMMANDS = {
     "run": run,
     "inspect": inspect,
     "check": check,
@@ -48,14 +48,14 @@ class _Parser(argparse.ArgumentParser):
 def main(arguments: list[str] | None = None) -> int:
     parser = _Parser(prog="leafwise", description="Which MLC leaf is off, which way and how far.")
     commands = parser.add_subparsers(dest="command", required=True)
-    for name, module in _COMMANDS.items():
+    for name, module in COMMANDS.items():
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
         command.add_argument("--json", action="store_true", help="print one JSON object")
     try:
         options = parser.parse_args(arguments)
         with refusing_bad_stores(), redirect_stdout(sys.stderr):  # progress is not part of the result
-            output = _COMMANDS[options.command].execute(options)
+            output = COMMANDS[options.command].execute(options)
     except Refusal as refusal:
         print(f"leafwise: {refusal}", file=sys.stderr)
         return 2

@@ -9,7 +9,8 @@ import numpy as np
 
 from leafwise.errors import Refusal
 from leafwise.formats.files import read_bytes
-from leafwise.types import Array, Delivery, Log
+from leafwise.mlcs import KNOWN_MLCS
+from leafwise.types import Array, Delivery, Log, Mlc
 
 SIGNATURE = b"VOSTL"
 HEADER_BYTES = 1024
@@ -27,6 +28,7 @@ _AXES = {
     "control_point": 42,
     "mlc": 50,
 }
+_MLC_MODELS = {2: KNOWN_MLCS["millennium"], 3: KNOWN_MLCS["hd120"]}
 _MAX_AXES = 64
 _DRIFT_MU = 0.05  # the meter creeps while the beam is off
 _EXPECTED, _ACTUAL = 0, 1
@@ -50,7 +52,7 @@ def _parse(data: bytes, source: str) -> Log:
     if not 0 < axis_count <= _MAX_AXES or interval_ms <= 0:
         raise Refusal("its header is damaged")
     ids, widths = np.frombuffer(data, "<i4", 2 * axis_count, 44).reshape(2, -1).tolist()
-    _, sub_beams, truncated, samples = struct.unpack_from("<4i", data, 44 + 8 * axis_count)
+    _, sub_beams, truncated, samples, mlc_model = struct.unpack_from("<5i", data, 44 + 8 * axis_count)
     start = HEADER_BYTES + sub_beams * _SUB_BEAM_BYTES[version]
     if min(sub_beams, samples, *widths) < 0 or len(data) != start + 8 * samples * sum(widths) + 2:
         raise Refusal(f"cut off or damaged: its {len(data):,} bytes do not hold the {samples:,} samples that it claims")
@@ -78,11 +80,12 @@ def _parse(data: bytes, source: str) -> Log:
         if first and between.any() and np.ptp(axes["mu"][between, 0, _ACTUAL]) < _DRIFT_MU:
             first, rows = first + 1, rows & ~between
         if rows.sum() > 1 and np.ptp(axes["mu"][rows, 0, _ACTUAL]) > 0:
-            deliveries.append(_delivery({name: each[rows] for name, each in axes.items()}, first, interval_ms / 1000))
+            own = {name: each[rows] for name, each in axes.items()}
+            deliveries.append(_delivery(own, first, interval_ms / 1000, _MLC_MODELS.get(mlc_model)))
     return Log("trajectory-log", version, samples, tuple(deliveries), source)
 
 
-def _delivery(axes: dict[str, Array], first_point: float, interval_s: float) -> Delivery:
+def _delivery(axes: dict[str, Array], first_point: float, interval_s: float, mlc: Mlc | None) -> Delivery:
     actual = {name: each[:, 0, _ACTUAL] for name, each in axes.items()}
     # After the two carriages come bank A and bank B, each positive when retracted, in centimetres.
     tips_mm = 10 * np.stack(np.split(axes["mlc"][:, 2:], 2, axis=1), axis=2) * np.array([[1], [-1]])
@@ -99,4 +102,5 @@ def _delivery(axes: dict[str, Array], first_point: float, interval_s: float) -> 
         couch_deg=(180 - actual["couch"]) % 360,
         control_point=actual["control_point"] - first_point,
         mu=mu,
+        mlc=mlc,
     )

@@ -4,11 +4,10 @@ import hashlib
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from joblib import Parallel, cpu_count, delayed
-from tqdm import tqdm
 
 from leafwise.errors import require_known_format
 from leafwise.exposure import exposure
@@ -16,11 +15,11 @@ from leafwise.fluence import fluence
 from leafwise.leaf_errors.classes import BEYOND, CLASS_COUNT, CLASS_OFFSETS_MM, MAX_OFFSET_MM
 from leafwise.leaf_errors.match_maps import match_maps
 from leafwise.leaf_errors.response import PlanResponse
-from leafwise.memory import keep_freed_memory
 from leafwise.offsets import with_offsets
 from leafwise.simulation.detector import Detector
 from leafwise.simulation.varied import varied_plan
 from leafwise.types import Array, Mlc, Plan
+from leafwise.workers import Workers
 
 FORMAT = 1
 SPLITS = ("train", "validation")
@@ -52,9 +51,9 @@ def varied_samples(mlc: Mlc, count: int, seed: int) -> VariedSamples:
     for split, share in enumerate((1 - VALIDATION_SHARE, VALIDATION_SHARE)):
         decks = math.ceil(count * share / len(DECK))
         for first in range(0, decks, _DECKS_PER_JOB):
-            jobs.append(delayed(_deal)(mlc, min(_DECKS_PER_JOB, decks - first), SPLITS[split], [seed, split, first]))
-    dealt = Parallel(min(len(jobs), cpu_count()), return_as="generator")(jobs)
-    parts = list(tqdm(dealt, "  varied samples", len(jobs), disable=None, leave=False))
+            jobs.append((min(_DECKS_PER_JOB, decks - first), SPLITS[split], [seed, split, first]))
+    with Workers() as workers:
+        parts = workers.map(partial(_deal, mlc), jobs, "  varied samples")
     return VariedSamples(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -68,9 +67,9 @@ def load_varied(path: Path) -> VariedSamples:
         return VariedSamples(*(archive[each.name] for each in fields(VariedSamples)))
 
 
-def _deal(mlc: Mlc, decks: int, split: str, seed: list[int]) -> tuple[Array, ...]:
+def _deal(mlc: Mlc, job: tuple[int, str, list[int]]) -> tuple[Array, ...]:
     """Each job has its own random stream, so the samples do not depend on the number of cores."""
-    keep_freed_memory()
+    decks, split, seed = job
     rng = np.random.default_rng(seed)
     labels = np.concatenate([rng.permutation(DECK) for _ in range(decks)])
     plan_hashes, maps = zip(*_samples(mlc, labels, rng), strict=True)

@@ -42,7 +42,7 @@ def deliverability(plan: Plan, predicted: Plan, tolerance_mm: float) -> list[dic
         sizes_mm, exposed = np.abs(tips_mm(other) - tips_mm(beam)), exposure([beam]).exposed
 
         def figures(own_mm: Array) -> dict[str, float]:
-            values = (own_mm.mean(), own_mm.max(), np.mean(own_mm > tolerance_mm)) if own_mm.size else (0, 0, 0)
+            values = np.r_[own_mm.mean(), own_mm.max(), np.mean(own_mm > tolerance_mm)] if own_mm.size else np.zeros(3)
             return {
                 name: round(float(value), 4)
                 for name, value in zip(("mean_mm", "max_mm", "share_over_tolerance"), values, strict=True)

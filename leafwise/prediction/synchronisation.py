@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from leafwise.frames import angle_between_deg
+from leafwise.mlcs import KNOWN_MLCS
 from leafwise.prediction.motion import tips_mm
 from leafwise.types import Array, Beam, Delivery
 
@@ -69,6 +70,8 @@ def differing_axes(found: Synchronised) -> int:
 
 def synchronise(delivery: Delivery, beam: Beam) -> Synchronised | None:
     """None if the log cannot be of this beam at all."""
+    if delivery.mlc not in (None, beam.mlc) and beam.mlc in KNOWN_MLCS.values():
+        return None  # a test pattern has the same positions on a Millennium and an HD120
     if delivery.actual_mm.shape[1] != beam.mlc.pair_count or (place := _place(delivery, beam)) is None:
         return None
     tracks_mm, on = tips_mm(beam), delivery.beam_on

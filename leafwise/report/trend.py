@@ -23,7 +23,7 @@ def findings(all_series: list[Series], model: ModelTrend | None) -> list[str]:
             f"{subject}, {'' if 'bank' in each.name else 'leaf '}{each.name} has drifted {each.change_mm:+.2f} mm."
             for each in series.drifts
         ] or [
-            f"{subject}, {'no leaf has drifted' if series.judged else f'no leaf has the {MIN_POINTS} points needed'}."
+            f"{subject}, {'no leaf is drifting' if series.judged else f'no leaf has the {MIN_POINTS} points needed'}."
         ]
     if model and model.fits is None:
         lines.append(f"{model.version} has been scored on fewer than the {RECENT_POINTS} checks needed.")

@@ -142,3 +142,12 @@ def test_a_real_log_shows_the_known_faults():
 def test_a_real_log_of_another_plan_is_refused():
     with pytest.raises(Refusal, match="another plan"):
         real("deliveries/clinac-1/lung/plan.dcm", "deliveries/clinac-1/prostate/A1.dlg")
+
+
+@needs_data
+def test_an_hd120s_log_does_not_pass_for_the_same_pattern_on_a_millennium():
+    log, plan = (
+        read_any(DATA / "images" / name) for name in ("hd120-known-errors/log.bin", "millennium-known-errors/plan.dcm")
+    )
+    with pytest.raises(Refusal, match="follows none"):
+        log_evidence(plan, [log], [])

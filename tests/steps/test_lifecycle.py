@@ -4,7 +4,6 @@ import os
 import shutil
 import subprocess
 import sys
-import zipfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +11,7 @@ import mlflow
 import numpy as np
 import pydicom
 import pytest
-from support import DATA, HD120, ROOT, leafwise, needs_data, offsets, window_plan
+from support import CANARY, DATA, HD120, ROOT, leafwise, leaks, needs_data, offsets, window_plan
 
 from leafwise.formats.rt_plan import read_plan
 from leafwise.formats.rt_plan_writer import write_plan
@@ -27,7 +26,7 @@ from leafwise.steps.runs import find_run, finished_runs
 pytestmark = pytest.mark.xdist_group("lifecycle")
 
 TINY = Path(__file__).with_name("tiny.yaml")
-MACHINE, CANARY = "<b>TB 1/2", "CANARY7731"
+MACHINE = "<b>TB 1/2"
 
 
 def write_cohort(folder, count):
@@ -142,12 +141,7 @@ def test_a_worse_challenger_is_rejected_with_the_reason(home, capsys):
 
 def test_no_identifier_reaches_the_store(home):
     dataset = pydicom.dcmread(next((home / "plans").iterdir()))
-    stored = [home / "mlflow.db", *(path for path in (home / "mlruns").rglob("*") if path.is_file())]
-    contents = [path.read_bytes() for path in stored]
-    for archive in map(zipfile.ZipFile, filter(zipfile.is_zipfile, stored)):
-        contents += map(archive.read, archive.namelist())
-    for secret in (CANARY, dataset.SOPInstanceUID, dataset.FrameOfReferenceUID):
-        assert not any(secret.encode(encoding) in each for each in contents for encoding in ("ascii", "utf-32-le"))
+    assert not leaks(home, [CANARY, dataset.SOPInstanceUID, dataset.FrameOfReferenceUID])
 
 
 def test_external_validation_refuses_plans_that_were_trained_on(home, capsys):

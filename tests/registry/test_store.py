@@ -1,0 +1,73 @@
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from support import ROOT, leafwise
+
+from leafwise.steps.runs import find_run, run_once
+
+
+def first_run(store, *command):
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    return subprocess.Popen([sys.executable, "-m", *command], cwd=store, env=environment, stderr=subprocess.PIPE)
+
+
+def assert_sound(store, runs):
+    with closing(sqlite3.connect(store / "mlflow.db")) as database:
+        queries = "PRAGMA integrity_check", "SELECT count(*) FROM alembic_version", "SELECT count(*) FROM runs"
+        assert [database.execute(each).fetchall() for each in queries] == [[("ok",)], [(1,)], [(runs,)]]
+
+
+def test_first_runs_at_once_make_one_sound_store(store, monkeypatch):
+    monkeypatch.delenv("MLFLOW_TRACKING_URI")
+    command = "mlflow", "run", ROOT, "--env-manager", "local", "-e", "dosimetry"
+    for process in [first_run(store, *command) for _ in range(3)]:
+        assert b"give cases" in process.communicate()[1]
+    assert_sound(store, 3)
+
+
+def test_a_kill_while_the_store_is_made_leaves_none_half_made(store):
+    process = first_run(store, "leafwise.steps", "dosimetry")
+    while not any(path.stat().st_size > 20_000 for path in store.glob("mlflow.db.new")):
+        assert process.poll() is None
+        time.sleep(0.002)
+    process.kill()
+    process.communicate()
+    assert b"give cases" in first_run(store, "leafwise.steps", "dosimetry").communicate()[1]
+    assert_sound(store, 1)
+
+
+@pytest.fixture
+def use(store, monkeypatch):
+    def use(name):
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{store / name}/mlflow.db")
+
+    use("old")
+    run_once("generate", "linac", {}, [], lambda folder: (folder / "kept.json").write_text("7"))
+    return use
+
+
+def test_a_backup_works_without_the_original_and_never_overwrites_one(store, use, capsys):
+    assert "among the store's own files" in leafwise(capsys, "store", "backup", "old/mlruns/copy")[1]
+    assert leafwise(capsys, "store", "backup", "a copy")[0] == 0
+    assert "already holds a store" in leafwise(capsys, "store", "backup", "a copy")[1]
+    shutil.rmtree(store / "old")
+    use("a copy")
+    assert find_run("generate", "latest", "linac").json("kept.json") == 7
+
+
+@pytest.mark.parametrize("carry", [shutil.move, shutil.copytree])
+def test_a_moved_or_copied_store_is_not_written_to_until_it_is_relinked(store, use, capsys, carry):
+    carry(store / "old", store / "new")
+    use("new")
+    assert "leafwise store relink" in leafwise(capsys, "run")[1]
+    assert [leafwise(capsys, "store", "relink")[1]["relinked"] for _ in range(2)] == [True, False]
+    fresh = run_once("tune", "linac", {}, [], lambda folder: (folder / "more").touch())
+    assert fresh.folder.is_relative_to(store / "new")
+    assert find_run("generate", "latest", "linac").folder.is_relative_to(store / "new")
