@@ -32,3 +32,9 @@ def with_errors(beam: Beam, error_mm: Array) -> Beam:
     error_mm[:, (beam.bank_a_mm <= beam.bank_b_mm).all(axis=0)] = 0
     a_mm, b_mm = shift_tips(beam.bank_a_mm + error_mm[..., 0], beam.bank_b_mm + error_mm[..., 1], np.zeros((1, 2)))
     return replace(beam, bank_a_mm=a_mm.round(2), bank_b_mm=b_mm.round(2))
+
+
+def without_leaves(beam: Beam, edges_mm: Array) -> Beam:
+    """With both banks drawn back beyond these edges, so that the jaws alone shape it."""
+    everywhere = np.ones(beam.bank_a_mm.shape)
+    return replace(beam, bank_a_mm=everywhere * (edges_mm[-1] + 1), bank_b_mm=everywhere * (edges_mm[0] - 1))

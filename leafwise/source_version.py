@@ -6,6 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 
 COMPUTING = ("check", "fluence", "formats", "leaf_errors", "prediction", "simulation")
+WORKING = (*COMPUTING, "batch", "profiles", "report", "steps", "trend")  # all that a worker may run
 
 
 @cache

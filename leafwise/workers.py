@@ -6,19 +6,19 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, as_completed
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, as_completed
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TypeVar
 
 from leafwise.errors import Refusal
 from leafwise.memory import keep_freed_memory
-from leafwise.source_version import COMPUTING, source_version
+from leafwise.source_version import WORKING, source_version
 
 LOCAL = "local"
 CONNECT_S = 20
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "LOKY_MAX_CPU_COUNT")
-Job = TypeVar("Job")
+Task = TypeVar("Task")
 Result = TypeVar("Result")
 _ONE_JOB = threading.Lock()  # seeds, thread limits and MLflow's settings belong to a whole process
 
@@ -30,29 +30,34 @@ class Workers(ExitStack):
         super().__init__()
         self._scheduler, self._bytes_each = scheduler, bytes_each
         self._executor: Executor | None = None
+        self._losses: tuple[type[Exception], ...] = (BrokenExecutor, CancelledError)
 
-    def each(self, function: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[tuple[int, Result]]:
+    def each(self, function: Callable[[Task], Result], jobs: Sequence[Task]) -> Iterator[tuple[int, Result]]:
         """Each job's place and result, as it finishes."""
         if not jobs:
-            return
+            return iter(())
         self._executor = self._executor or (self._local() if self._scheduler == LOCAL else self._cluster())
-        version = source_version(*COMPUTING)
-        places = {self._executor.submit(_perform, version, function, job): place for place, job in enumerate(jobs)}
-        try:
-            for future in as_completed(places):
-                yield places.pop(future), future.result()
-        except BrokenExecutor:
-            raise Refusal("a worker was killed, perhaps for lack of memory; the same command resumes") from None
-        finally:
-            for future in places:
-                future.cancel()
+        version = source_version(*WORKING)
+        return self._finished(
+            {self._executor.submit(_perform, version, function, job): place for place, job in enumerate(jobs)}
+        )
 
-    def map(self, function: Callable[[Job], Result], jobs: Sequence[Job], title: str) -> list[Result]:
+    def map(self, function: Callable[[Task], Result], jobs: Sequence[Task], title: str) -> list[Result]:
         """In the jobs' order, with a progress bar on a terminal."""
         from tqdm import tqdm
 
         results = dict(tqdm(self.each(function, jobs), title, len(jobs), disable=None, leave=False))
         return [results[place] for place in range(len(jobs))]
+
+    def _finished(self, places: dict[Future[Result], int]) -> Iterator[tuple[int, Result]]:
+        try:
+            for future in as_completed(places):
+                yield places.pop(future), future.result()
+        except self._losses:
+            raise Refusal("a worker was lost, perhaps for lack of memory; the same command resumes") from None
+        finally:
+            for future in places:
+                future.cancel()
 
     def _local(self) -> Executor:
         import psutil
@@ -65,8 +70,9 @@ class Workers(ExitStack):
         )
 
     def _cluster(self) -> Executor:
-        from distributed import Client
+        from distributed import Client, KilledWorker
 
+        self._losses += (KilledWorker,)
         try:
             client = self.enter_context(Client(self._scheduler, timeout=CONNECT_S, set_as_default=False))
             client.wait_for_workers(1, CONNECT_S)
@@ -92,8 +98,8 @@ def _start_worker(parent_id: int) -> None:
     sys.stdout = Path(os.devnull).open("w")  # noqa: SIM115 (the parent reports progress)
 
 
-def _perform(version: str, function: Callable[[Job], Result], job: Job) -> Result:
-    if version != source_version(*COMPUTING):
+def _perform(version: str, function: Callable[[Task], Result], job: Task) -> Result:
+    if version != source_version(*WORKING):
         raise Refusal("a worker has another version of Leafwise; install this one there, and restart it")
     with _ONE_JOB:
         return function(job)

@@ -16,17 +16,15 @@ def locked(name: str) -> Iterator[None]:
     """Making a registered model is the one step that every MLflow store does atomically."""
     client, lock = MlflowClient(), f"lock.{name}"
     first_seen_s: dict[int, float] = {}
-    while not _take(client, lock):
-        with tolerating("RESOURCE_DOES_NOT_EXIST"):
-            holder = client.get_registered_model(lock).creation_timestamp
-            if time.monotonic() - first_seen_s.setdefault(holder, time.monotonic()) > STALE_S:
-                client.delete_registered_model(lock)
+    while (taken := _take(client, lock)) is None:
+        holder = _holder(client, lock)
+        if holder and time.monotonic() - first_seen_s.setdefault(holder, time.monotonic()) > STALE_S:
+            _release(client, lock, holder)
         time.sleep(random.uniform(0.05, 0.3))
     try:
         yield
     finally:
-        with tolerating("RESOURCE_DOES_NOT_EXIST"):
-            client.delete_registered_model(lock)
+        _release(client, lock, taken)
 
 
 @contextmanager
@@ -38,8 +36,20 @@ def tolerating(error_code: str) -> Iterator[None]:
             raise
 
 
-def _take(client: MlflowClient, lock: str) -> bool:
+def _take(client: MlflowClient, lock: str) -> int | None:
     with tolerating("RESOURCE_ALREADY_EXISTS"):
-        client.create_registered_model(lock)
-        return True
-    return False
+        return int(client.create_registered_model(lock).creation_timestamp)
+    return None
+
+
+def _holder(client: MlflowClient, lock: str) -> int | None:
+    """A holder is known by when it took the lock."""
+    with tolerating("RESOURCE_DOES_NOT_EXIST"):
+        return int(client.get_registered_model(lock).creation_timestamp)
+    return None
+
+
+def _release(client: MlflowClient, lock: str, holder: int) -> None:
+    if _holder(client, lock) == holder:
+        with tolerating("RESOURCE_DOES_NOT_EXIST"):
+            client.delete_registered_model(lock)

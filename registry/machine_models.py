@@ -1,10 +1,10 @@
 """The champions that apply to a check on one machine."""
 
+from leafwise.check.machine_models import MachineModels
 from leafwise.registry.calibrations import champion_calibration
 from leafwise.registry.champions import find_champion
 from leafwise.registry.delivery_models import may_not_serve, open_delivery_model
 from leafwise.registry.names import DELIVERY
-from leafwise.trend.records import MachineModels
 from leafwise.types import Mlc
 
 

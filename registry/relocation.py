@@ -26,13 +26,14 @@ def require_in_place(database: Path) -> None:
     with _connected(database) as connection:
         if _moved(connection, database):
             raise Refusal(f"the store {database} was moved or copied here; run `leafwise store relink`")
+        _point_to(connection, _unused(connection, database), database.with_name(ARTIFACTS))
 
 
 def relink(database: Path) -> bool:
     """Point the database at the files beside it. Returns whether it had been moved."""
     with _connected(database) as connection:
         moved = _moved(connection, database)
-        _point_to(connection, moved, database.with_name(ARTIFACTS))
+        _point_to(connection, moved | _unused(connection, database), database.with_name(ARTIFACTS))
     return bool(moved)
 
 
@@ -44,6 +45,8 @@ def back_up(database: Path, folder: Path) -> None:
     if copy.exists():
         raise Refusal(f"{folder}: it already holds a store; give a new folder")
     with _connected(database) as source:
+        if any(not is_local_uri(uri, False) for (uri,) in source.execute("SELECT artifact_uri FROM runs")):
+            raise Refusal("a server keeps this store's files; stop it, and copy its database and its artifacts")
         if any(folder.is_relative_to(_folder(each).resolve().parent) for each in _locations(source).values()):
             raise Refusal(f"{folder}: it is among the store's own files")
         folder.mkdir(parents=True, exist_ok=True)
@@ -90,6 +93,17 @@ def _moved(connection: sqlite3.Connection, database: Path) -> dict[str, str]:
             if any((beside / run).is_dir() for (run,) in runs):
                 moved[experiment] = location
     return moved
+
+
+def _unused(connection: sqlite3.Connection, database: Path) -> dict[str, str]:
+    """The experiments that have no files yet, and would put them where a store once was."""
+    finished = {str(each) for (each,) in connection.execute("SELECT experiment_id FROM runs WHERE status = 'FINISHED'")}
+    return {
+        experiment: location
+        for experiment, location in _locations(connection).items()
+        if (folder := _folder(location)).parts[-2:] == (ARTIFACTS, experiment)
+        and not (experiment in finished or folder.exists() or folder.parent == database.with_name(ARTIFACTS))
+    }
 
 
 def _point_to(connection: sqlite3.Connection, locations: dict[str, str], artifacts: Path) -> None:

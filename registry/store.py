@@ -3,8 +3,10 @@
 MLflow imports this module as a plugin, so it imports MLflow only inside functions.
 """
 
+import logging
 import os
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
@@ -32,26 +34,42 @@ def open_sqlite_store(store_uri: str, artifact_uri: str | None = None) -> Any:
     MLflow builds one in place, which two processes at once, or a kill, corrupt. `mlflow run` does so before any
     project code starts, so only a plugin can come first.
     """
-    from filelock import FileLock
     from mlflow.tracking._tracking_service.utils import _get_sqlalchemy_store
-    from mlflow.utils.file_utils import path_to_local_sqlite_uri
 
-    if (database := database_of(store_uri)) and not database.exists():
-        database.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{database}.lock"):
-            if not database.exists():
-                for stale in database.parent.glob(f"{database.name}.new*"):
-                    stale.unlink()
-                new = database.with_name(f"{database.name}.new")
-                artifacts = artifact_uri or artifact_location(database.with_name(ARTIFACTS))
-                _get_sqlalchemy_store(path_to_local_sqlite_uri(new), artifacts).engine.dispose()
-                new.replace(database)
+    if database := database_of(store_uri):
+        artifact_uri = artifact_uri or artifact_location(database.with_name(ARTIFACTS))
+        if not database.exists():
+            _create(database, partial(_get_sqlalchemy_store, artifact_uri=artifact_uri))
     return _get_sqlalchemy_store(store_uri, artifact_uri)
 
 
+def _create(database: Path, open_store: Callable[[str], Any]) -> None:
+    from filelock import FileLock
+    from mlflow.exceptions import MlflowException
+    from mlflow.utils.file_utils import path_to_local_sqlite_uri
+
+    try:
+        with FileLock(f"{database}.lock"):
+            if not database.exists():
+                new = database.with_name(f"{database.name}.new")
+                for stale in (new, Path(f"{new}-journal")):
+                    stale.unlink(missing_ok=True)
+                open_store(path_to_local_sqlite_uri(new)).engine.dispose()
+                new.replace(database)
+    except OSError as error:
+        raise MlflowException(f"{database}: {error.strerror}") from error
+
+
 def artifact_location(folder: Path) -> str:
-    """As MLflow records a local folder."""
-    return folder.as_uri() if os.name == "nt" else str(folder)
+    """As MLflow records a local folder. It decodes % even in a plain path."""
+    return folder.as_uri() if os.name == "nt" or "%" in str(folder) else str(folder)
+
+
+def quieten_mlflow() -> None:
+    import mlflow
+
+    logging.getLogger(mlflow.__name__).setLevel(logging.WARNING)
+    os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
 
 
 def artifact_folder(uri: str, owner: str) -> Path:

@@ -80,11 +80,12 @@ def only_machine(kind: str, machine: str | None) -> str:
 def add_challenger(kind: str, machine: str, source: str, run_id: str, tags: dict[str, str]) -> Version:
     """A run gets one version, however often this is called or cut short."""
     client, name, identity = MlflowClient(), model_name(kind, machine), {"kind": kind, "machine": machine}
+    model_id = source.removeprefix("models:/") if source.startswith("models:/") else None  # a server insists on it
     with locked(name):
         with tolerating("RESOURCE_ALREADY_EXISTS"):
             client.create_registered_model(name, identity)
         version = version_of_run(kind, machine, run_id) or Version.of(
-            client.create_model_version(name, source, run_id, tags | identity), {}
+            client.create_model_version(name, source, run_id, tags | identity, model_id=model_id), {}
         )
         if "decision" not in version.tags:
             client.set_registered_model_alias(name, CHALLENGER, str(version.number))
@@ -97,7 +98,9 @@ def put_to_gate(version: Version, judge: Callable[[Version | None], Decision]) -
     while True:
         champion = with_alias(kind, machine, CHAMPION)
         crowned = champion if champion and champion.number == version.number else None
-        decision = Decision(True, crowned.tags["reason"]) if crowned else judge(champion)
+        decision = (
+            Decision(True, crowned.tags.get("reason", "it was already the champion")) if crowned else judge(champion)
+        )
         with locked(version.name):
             if str(with_alias(kind, machine, CHAMPION)) == str(champion):
                 _record(refreshed(version), decision, champion)

@@ -6,8 +6,8 @@ from leafwise.dose.cases import compare_cases, paired_tests
 from leafwise.errors import Refusal
 from leafwise.registry.names import require_machine_name
 from leafwise.report.dose import cases_page
-from leafwise.steps.generate import folder_of
 from leafwise.steps.runs import StepRun, say, step_run
+from leafwise.steps.sources import folder_of
 
 PAGE = "dosimetry.html"
 

@@ -14,8 +14,8 @@ from leafwise.leaf_errors.roi import select_pairs
 from leafwise.leaf_errors.scores import answer_cohorts, deviations, exposed_only, scores_by
 from leafwise.steps.datasets import Cohorts, Dataset
 from leafwise.steps.evaluation import log_scores, write_answers
-from leafwise.steps.generate import describe_plans, read_external
 from leafwise.steps.runs import LATEST, StepRun, find_run, run_once, say, write_json
+from leafwise.steps.sources import describe_plans, read_external
 
 
 def entry(

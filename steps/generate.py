@@ -1,43 +1,29 @@
 """`generate`: the paper's grid of leaf errors, from a machine's plans or from synthetic ones."""
 
 import logging
-import os
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import mlflow
 
 from leafwise.errors import Refusal
 from leafwise.formats.plan_archive import save_cohorts
-from leafwise.formats.plan_folder import read_plan_folder
 from leafwise.formats.rt_plan_writer import write_and_read
 from leafwise.leaf_errors.grid import build_grid, save_grid
 from leafwise.leaf_errors.roi import select_pairs
 from leafwise.leaf_errors.splits import MIN_PATIENTS, SPLITS, assign_splits
-from leafwise.mlcs import KNOWN_MLCS, describe_mlc
+from leafwise.mlcs import describe_mlc
 from leafwise.profiles import Profile, load_profile, parse_profile
-from leafwise.registry.names import require_machine_name
 from leafwise.simulation.cohorts import synthetic_cohort
-from leafwise.steps.datasets import Cohorts, Dataset, log_dataset
+from leafwise.steps.datasets import Dataset, log_dataset
 from leafwise.steps.runs import active_run_id, run_once, say, write_json
-from leafwise.types import Mlc, Plan
+from leafwise.steps.sources import SYNTHETIC, Source, describe_plans, read_source
+from leafwise.types import Plan
 from leafwise.workers import Workers
 
-SYNTHETIC = "synthetic"
-DEMO_MACHINES = ("demo-hd120", "demo-millennium")
 MAX_GRID_ROWS = 10_000  # plans × pairs; each takes 0.6 MB
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Source:
-    """What a dataset is made from. Where there are no plans, synthetic ones stand in."""
-
-    machine: str
-    mlc: Mlc
-    plans: list[Plan]
-    external: Cohorts
 
 
 def entry(
@@ -52,48 +38,6 @@ def entry(
     values = load_profile(profile).model_dump()
     values["data"] |= {name: value for name, value in {"leaves": leaves, "split": split}.items() if value != "auto"}
     run(read_source(machine, plans, external, mlc), parse_profile(values, "parameters"))
-
-
-def read_source(machine: str, plans: str, external: str, mlc: str) -> Source:
-    if mlc not in ("auto", *KNOWN_MLCS):
-        raise Refusal(f"mlc must be one of {', '.join(KNOWN_MLCS)}; got '{mlc}'")
-    geometry = KNOWN_MLCS.get(mlc)
-    own = [] if plans == SYNTHETIC else read_plan_folder(folder_of(plans), geometry)
-    cohorts = {} if external == SYNTHETIC else read_external(external, own[0].mlc if own else geometry)
-    given = own or next(iter(cohorts.values()), [])
-    if machine == "auto":
-        names = {plan.machine for plan in given} or {f"demo-{mlc}" if geometry else DEMO_MACHINES[0]}
-        if len(names) > 1 or "" in names:
-            raise Refusal("the plans do not all name one treatment machine; say which with the machine parameter")
-        machine = names.pop()
-    require_machine_name(machine)
-    geometry = (
-        given[0].mlc if given else geometry or {f"demo-{name}": each for name, each in KNOWN_MLCS.items()}.get(machine)
-    )
-    if geometry is None:
-        raise Refusal(f"the MLC of '{machine}' is not known: give its plans, or mlc={'|'.join(KNOWN_MLCS)}")
-    patients = {plan.frame_of_reference for plan in own} - {""}
-    if shared := sum(plan.frame_of_reference in patients for cohort in cohorts.values() for plan in cohort):
-        log.warning("%d external plan(s) share a patient or phantom with the training plans", shared)
-    return Source(machine, geometry, own, cohorts)
-
-
-def read_external(folders: str, mlc: Mlc | None) -> Cohorts:
-    """One cohort per folder. They are numbered, since a folder's name may be a patient's."""
-    cohorts = {}
-    for number, folder in enumerate(folders.split(os.pathsep), start=1):
-        cohorts[f"external-{number}"] = plans = read_plan_folder(folder_of(folder), mlc)
-        mlc = plans[0].mlc
-    return cohorts
-
-
-def describe_plans(plans: list[Plan]) -> list[str]:
-    """All that a grid depends on: the geometry hash leaves out the MU."""
-    patients = [plan.frame_of_reference or plan.geometry_hash for plan in plans]
-    return [
-        f"{plan.geometry_hash} patient {patients.index(patient)} MU {[beam.mu for beam in plan.beams]}"
-        for plan, patient in zip(plans, patients, strict=True)
-    ]
 
 
 def run(source: Source, profile: Profile) -> Dataset:
@@ -153,9 +97,3 @@ def run(source: Source, profile: Profile) -> Dataset:
 
 def _through_file(job: tuple[Plan, Path]) -> Plan:
     return write_and_read(*job)
-
-
-def folder_of(text: str) -> Path:
-    if not text.strip():
-        raise Refusal("a folder parameter is empty")
-    return Path(text).expanduser()

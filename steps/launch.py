@@ -1,14 +1,15 @@
 """Starting an entry point inside its top-level MLflow run."""
 
-import logging
+import os
 from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
 
 import mlflow
 
+from leafwise.errors import Refusal
 from leafwise.registry.relocation import require_in_place
-from leafwise.registry.store import database_of
+from leafwise.registry.store import database_of, quieten_mlflow
 
 ENTRY_POINTS = (
     "main",
@@ -36,6 +37,9 @@ def launch(name: str, parameters: Mapping[str, Any]) -> Any:
 
 
 def open_store() -> None:
-    logging.getLogger("mlflow").setLevel(logging.WARNING)
+    """For writing."""
+    quieten_mlflow()
     if (database := database_of(mlflow.get_tracking_uri())) and database.exists():
+        if not (os.access(database, os.W_OK) and os.access(database.parent, os.W_OK)):
+            raise Refusal(f"the store {database} is read-only")
         require_in_place(database)

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import mlflow
+from filelock import FileLock
 
 from leafwise.check.images import image_evidence
 from leafwise.check.leaves import check
@@ -28,12 +29,13 @@ from leafwise.steps import (
     tune,
 )
 from leafwise.steps.datasets import Dataset
-from leafwise.steps.generate import DEMO_MACHINES, SYNTHETIC, Source
 from leafwise.steps.networks import Trainer
 from leafwise.steps.runs import say
+from leafwise.steps.sources import DEMO_MACHINES, SYNTHETIC, Source, read_source
 from leafwise.workers import LOCAL
 
 DEMO_FOLDER = Path("leafwise-demo")
+_DEMO_LOCK = DEMO_FOLDER / "demo.lock"  # another run may be rewriting the files
 
 
 def entry(
@@ -56,7 +58,7 @@ def entry(
     if paired and (plans, external, mlc) == (SYNTHETIC, SYNTHETIC, "auto"):
         sources = [Source(train_delivery.machine_of(paired, machine), paired[0].beam.mlc, [], {})]
     else:
-        sources = [generate.read_source(name, plans, external, mlc) for name in (DEMO_MACHINES if demo else [machine])]
+        sources = [read_source(name, plans, external, mlc) for name in (DEMO_MACHINES if demo else [machine])]
     if paired and paired[0].beam.mlc != sources[0].mlc:
         raise Refusal("the deliveries are for another MLC than the plans")
     machines = ", ".join(source.machine for source in sources)
@@ -69,8 +71,9 @@ def entry(
     # Champions come first: the study is much longer, and nothing waits on it.
     datasets = [_to_champion(source, settings) for source in sources]
     if not paired and sources[-1].machine == DEMO_MACHINES[1] and not sources[-1].plans:
-        write_demo_deliveries(DEMO_FOLDER / "deliveries", sources[-1].machine, sources[-1].mlc)
-        paired = train_delivery.read(str(DEMO_FOLDER / "deliveries"))
+        with FileLock(_DEMO_LOCK):
+            write_demo_deliveries(DEMO_FOLDER / "deliveries", sources[-1].machine, sources[-1].mlc)
+            paired = train_delivery.read(str(DEMO_FOLDER / "deliveries"))
     if paired:
         learn.run(paired, sources[-1].machine, settings.seed)
     if study == "yes":
@@ -81,7 +84,8 @@ def entry(
     say("  leafwise models list      each machine's champion, and why")
     say("  mlflow ui --workers 1     the runs and the registry, under 'Model training'")
     if sources[0].machine == DEMO_MACHINES[0] and not sources[0].plans:
-        _demonstrate(sources[0])
+        with FileLock(_DEMO_LOCK):
+            _demonstrate(sources[0])
 
 
 def _demonstrate(source: Source) -> None:

@@ -23,20 +23,16 @@ def entry(machine: str, records: list[Record]) -> None:
     Job("record", machine, {}, [], work).perform()
 
 
-def recorded(machine: str) -> list[Record]:
-    runs = [run for run in reversed(finished_runs("record")) if run.machine == machine]
-    return current(record for run in runs for record in load_records(run.folder / _FILE))
+def recorded() -> list[Record]:
+    """Of all machines, since a delivery that was put down to the wrong one may have been recorded again."""
+    return current(each for run in reversed(finished_runs("record")) for each in load_records(run.folder / _FILE))
 
 
-def recorded_machines() -> list[str]:
-    return sorted({run.machine for run in finished_runs("record")})
-
-
-def unrecorded(machine: str, records: list[Record]) -> list[Record]:
-    """Those that the store lacks. A file that it knows keeps its time, since copying a file changes its own."""
-    known = {digest: record for record in recorded(machine) for digest in record.deliveries}
-    return [
-        replace(record, time=min(each.time for each in (record, *earlier)))
-        for record in records
-        if record not in (earlier := [known[digest] for digest in record.deliveries if digest in known])
-    ]
+def unrecorded(records: list[Record]) -> list[Record]:
+    """Those that the store lacks. A delivery keeps its earliest time, since copying a file makes its own later."""
+    known, new = {key: record for record in recorded() for key in record.deliveries}, []
+    for record in records:
+        earlier = [known[key] for key in record.deliveries if key in known]
+        if (record := replace(record, time=min(each.time for each in (record, *earlier)))) not in earlier:
+            new.append(record)
+    return new

@@ -1,6 +1,5 @@
 """Doing many independent runs at once, each as a child of the active run."""
 
-import logging
 import os
 from collections.abc import Sequence
 from functools import partial
@@ -8,7 +7,7 @@ from functools import partial
 import mlflow
 
 from leafwise.errors import Refusal
-from leafwise.registry.store import database_of
+from leafwise.registry.store import database_of, quieten_mlflow
 from leafwise.steps.runs import Job, StepRun, active_run_id, say
 from leafwise.workers import Workers
 
@@ -31,7 +30,7 @@ def run_all(jobs: Sequence[Job], scheduler: str, bytes_each: float) -> list[Step
 def _perform(tracking_uri: str, parent_id: str, job: Job) -> str:
     if (database := database_of(tracking_uri)) and not database.is_file():
         raise Refusal(f"a worker cannot see {database}; a cluster needs a store behind `mlflow server`")
-    logging.getLogger("mlflow").setLevel(logging.WARNING)
+    quieten_mlflow()
     # Sums over threads round differently with their number, and a fold must not depend on where it ran.
     os.environ["TF_NUM_INTRAOP_THREADS"] = "1"
     mlflow.set_tracking_uri(tracking_uri)

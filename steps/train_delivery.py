@@ -29,8 +29,8 @@ from leafwise.report.tables import write_csv
 from leafwise.simulation.demo import write_demo_deliveries
 from leafwise.source_version import source_version
 from leafwise.steps.datasets import log_dataset
-from leafwise.steps.generate import DEMO_MACHINES, SYNTHETIC, folder_of
 from leafwise.steps.runs import StepRun, active_run_id, run_once, say, write_json
+from leafwise.steps.sources import DEMO_MACHINES, SYNTHETIC, folder_of
 from leafwise.types import Plan
 from leafwise.validation import delivery_suite
 from leafwise.validation.runner import require_passed

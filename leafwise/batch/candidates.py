@@ -9,6 +9,7 @@ import numpy as np
 from leafwise.batch.sources import Source
 from leafwise.batch.summaries import Summary
 from leafwise.check.evidence import mu_disagreement
+from leafwise.formats.labels import Label
 
 _MAX_MEAN_EXCESS_MM = 1.0  # of a log's ranges over its beam's; a true pair has about 0.1
 
@@ -17,19 +18,33 @@ _MAX_MEAN_EXCESS_MM = 1.0  # of a log's ranges over its beam's; a true pair has 
 class KnownPlan:
     """One plan, however many files hold it and under whatever UIDs."""
 
-    source: Source
     summary: Summary
-    uids: set[str]
-    patients: set[str]
+    files: dict[Source, Label]
+
+    @property
+    def source(self) -> Source:
+        return next(iter(self.files))
+
+    @property
+    def uids(self) -> set[str]:
+        return {label.plan_uid for label in self.files.values()} - {""}
+
+    def file_for(self, delivery: Label) -> Source:
+        """The copy that the delivery names, or else one of its patient."""
+        return max(
+            self.files,
+            key=lambda each: (
+                self.files[each].plan_uid == delivery.plan_uid,
+                self.files[each].patient == delivery.patient,
+            ),
+        )
 
 
 class Plans:
     def __init__(self, summaries: dict[Source, Summary]) -> None:
         self.by_content: dict[str, KnownPlan] = {}
         for source, summary in summaries.items():
-            plan = self.by_content.setdefault(summary.content, KnownPlan(source, summary, set(), set()))
-            plan.uids.update({summary.label.plan_uid} - {""})
-            plan.patients.update({summary.label.patient} - {""})
+            self.by_content.setdefault(summary.content, KnownPlan(summary, {})).files[source] = summary.label
         self.by_uid: dict[str, list[KnownPlan]] = defaultdict(list)
         beams: dict[int, list[tuple[KnownPlan, list[float]]]] = defaultdict(list)
         for plan in self.by_content.values():
@@ -53,7 +68,7 @@ class Plans:
         """For a delivery that names none of them. Each thing that it states narrows the choice, if any plan agrees."""
         plans = self._enclosing(delivery.ranges_mm[0]) if delivery.kind == "log" else list(self.by_content.values())
         tests: list[Callable[[KnownPlan], object]] = [
-            lambda plan: delivery.label.patient in plan.patients,
+            lambda plan: any(label.patient == delivery.label.patient != "" for label in plan.files.values()),
             lambda plan: delivery.machine and delivery.machine == plan.summary.machine,
             lambda plan: any(not mu_disagreement(mu, stated) for mu in plan.summary.mu for stated in delivery.mu),
         ]

@@ -1,14 +1,15 @@
 """Checking one fraction, in a worker."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
 from leafwise.batch.sources import Source, load, load_plan
 from leafwise.check.deliveries import evidence_of
 from leafwise.check.leaves import check
+from leafwise.check.machine_models import MachineModels
 from leafwise.check.verdict import LeafResult
-from leafwise.trend.records import MachineModels, Record, record_of
+from leafwise.trend.records import Record, record_of
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Order:
     tolerance_mm: float
     report: Path
     always_report: bool
+    other_patient: bool
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ def check_order(order: Order) -> Outcome:
     """A report takes longer than a check of logs, so by default it is drawn only if a leaf or an axis is amiss."""
     plan, deliveries = load_plan(order.plan), [load(each) for each in order.deliveries]
     evidence = evidence_of(plan, deliveries, [], order.models.calibration)
+    if order.other_patient:
+        evidence = replace(evidence, gaps=[*evidence.gaps, "the delivery and the plan name different patients"])
     result = check(evidence, order.tolerance_mm)
     flagged = [leaf for leaf in result.leaves if leaf.status in ("out", "doubtful")]
     if reported := order.always_report or bool(flagged) or result.verdict == "fail":
@@ -48,7 +52,7 @@ def check_order(order: Order) -> Outcome:
     digests = [each.digest for each in order.deliveries]
     measured = [leaf for leaf in result.leaves if leaf.offset_mm is not None]
     return Outcome(
-        record_of(plan, deliveries, digests, order.time, evidence, result, order.models),
+        record_of(order.machine, plan, deliveries, digests, order.time, evidence, result, order.models),
         result.reasons,
         result.beams,
         flagged,

@@ -17,6 +17,7 @@ class Fraction:
     deliveries: tuple[Source, ...]
     parts: tuple[Part, ...]
     time: datetime  # of the first delivery
+    time_stated: bool = True  # or else it is the file's own
 
 
 def fractions_of(singles: Iterable[Fraction]) -> list[Fraction]:
@@ -35,7 +36,7 @@ def _joined(pieces: list[Fraction]) -> list[Fraction]:
         recent = (own[-1] for own in by_parts.values() if own and own[-1].time >= since)
         if host := max((each for each in recent if _fit(each.parts + piece.parts)), key=_order, default=None):
             by_parts[host.parts].pop()
-            piece = Fraction(host.deliveries + piece.deliveries, host.parts + piece.parts, host.time)
+            piece = Fraction(host.deliveries + piece.deliveries, host.parts + piece.parts, host.time, host.time_stated)
         by_parts.setdefault(piece.parts, []).append(piece)
     return sorted((each for own in by_parts.values() for each in own), key=_order)
 

@@ -13,8 +13,8 @@ from tqdm import tqdm
 
 from leafwise.batch.sources import Changed
 from leafwise.errors import Refusal, printable
-from leafwise.source_version import COMPUTING, source_version
-from leafwise.workers import Job, Result, Workers
+from leafwise.source_version import WORKING, source_version
+from leafwise.workers import Result, Task, Workers
 
 JOURNAL = ".journal.db"
 
@@ -37,9 +37,9 @@ class Journal:
     def answers(
         self,
         title: str,
-        function: Callable[[Job], Result],
-        jobs: Sequence[Job],
-        is_whole: Callable[[Job, Result], bool] = lambda job, answer: True,
+        function: Callable[[Task], Result],
+        jobs: Sequence[Task],
+        is_whole: Callable[[Task, Result], bool] = lambda job, answer: True,
     ) -> Iterator[tuple[int, Result | Failure, bool]]:
         """Each job's place and answer, and whether that is new. A kept answer must still be whole."""
         adapter: TypeAdapter[Any] = TypeAdapter(get_type_hints(function)["return"])
@@ -65,11 +65,11 @@ class Journal:
 
 
 def _key_of(title: str, job: object) -> str:
-    version = source_version(*COMPUTING, "batch", "report", "trend")
+    version = source_version(*WORKING)
     return hashlib.sha256(ascii((version, title, job)).encode()).hexdigest()
 
 
-def _attempt(function: Callable[[Job], Result], job: Job) -> Result | Failure:
+def _attempt(function: Callable[[Task], Result], job: Task) -> Result | Failure:
     try:
         return function(job)
     except Refusal as refusal:

@@ -10,8 +10,8 @@ from leafwise.batch.checking import Order, Outcome, check_order
 from leafwise.batch.journal import JOURNAL, Failure, Journal
 from leafwise.batch.pairing import Pairing, pair
 from leafwise.batch.sources import Unchecked, find_sources
+from leafwise.check.machine_models import MachineModels
 from leafwise.errors import Refusal
-from leafwise.trend.records import MachineModels
 from leafwise.workers import Workers
 
 INDEX, TABLE, REPORTS = "index.html", "results.csv", "reports"
@@ -52,7 +52,7 @@ def run_batch(folder: Path, settings: Settings, own: set[Path], models_of: Calla
     out = settings.out
     if not (out / JOURNAL).exists() and any((out / name).exists() for name in (INDEX, TABLE, REPORTS)):
         raise Refusal(f"{out}: it holds an {INDEX}, {TABLE} or {REPORTS} that no batch wrote; give another --out")
-    sources, unrelated = find_sources(folder, own | {out / name for name in (INDEX, TABLE, REPORTS)})
+    sources, unrelated = find_sources(folder, own | {out / name for name in (INDEX, TABLE, REPORTS, JOURNAL)})
     if not sources and not any(each.needs_attention for each in unrelated):
         raise Refusal(f"{folder}: it holds no RT Plan, RT Image or log")
     try:
@@ -73,23 +73,27 @@ def run_batch(folder: Path, settings: Settings, own: set[Path], models_of: Calla
 def _check_all(
     pairings: list[Pairing], settings: Settings, models_of: Callable[[Pairing], MachineModels], journal: Journal
 ) -> tuple[list[Checked], list[Unchecked]]:
-    orders, checks, refused = [], [], list[Unchecked]()
-
-    def refuse(pairing: Pairing, reason: str) -> None:
-        refused.extend(Unchecked(each.path, "refused", reason) for each in pairing.fraction.deliveries)
-
+    orders, checks, failed = [], [], []
     for pairing in pairings:
         try:
             orders.append((pairing, _order(pairing, settings, models_of(pairing))))
         except Refusal as refusal:
-            refuse(pairing, str(refusal))
+            failed.append((pairing, str(refusal)))
     for place, outcome, new in journal.answers("Checking", check_order, [order for _, order in orders], _has_report):
         pairing, order = orders[place]
         if isinstance(outcome, Failure):
-            refuse(pairing, outcome.reason)
+            failed.append((pairing, outcome.reason))
         else:
+            outcome = replace(outcome, record=replace(outcome.record, time=order.time))
             checks.append(Checked(pairing, outcome, order.report if outcome.reported else None, new))
-    return checks, refused
+    refused, alone = [], []
+    for pairing, reason in failed:
+        if len(deliveries := pairing.fraction.deliveries) == 1:
+            refused.append(Unchecked(deliveries[0].path, "refused", reason))
+        else:  # one bad image must not hide a fault in the others
+            alone += [replace(pairing, fraction=replace(pairing.fraction, deliveries=(each,))) for each in deliveries]
+    more_checks, more_refused = _check_all(alone, settings, models_of, journal) if alone else ([], [])
+    return checks + more_checks, refused + more_refused
 
 
 def _has_report(order: Order, outcome: Outcome) -> bool:
@@ -97,12 +101,20 @@ def _has_report(order: Order, outcome: Outcome) -> bool:
 
 
 def _order(pairing: Pairing, settings: Settings, models: MachineModels) -> Order:
-    fraction, plan = pairing.fraction, pairing.plan.source
+    fraction, plan = pairing.fraction, pairing.plan
     deliveries = tuple(sorted(fraction.deliveries, key=lambda each: each.path))
     subject = [plan.digest, *(each.digest for each in deliveries), pairing.machine, models, settings.tolerance_mm]
     report = settings.out / REPORTS / f"{hashlib.sha256(ascii(subject).encode()).hexdigest()[:16]}.html"
     return Order(
-        plan, deliveries, fraction.time, pairing.machine, models, settings.tolerance_mm, report, settings.all_reports
+        plan,
+        deliveries,
+        fraction.time,
+        pairing.machine,
+        models,
+        settings.tolerance_mm,
+        report,
+        settings.all_reports,
+        pairing.other_patient,
     )
 
 

@@ -1,6 +1,5 @@
 """The files of an export folder that a check can use, known by their content."""
 
-import hashlib
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,15 +9,12 @@ from pathlib import Path
 from typing import Literal, cast
 
 from leafwise.errors import Refusal
-from leafwise.formats.deliveries import read_any
+from leafwise.formats.deliveries import digest_of, files_of, is_log, log_kind, read_any
 from leafwise.formats.dicom import NotDicom, modality_of
-from leafwise.formats.dynalog import halves, is_dynalog
 from leafwise.formats.files import is_clutter, read_bytes
-from leafwise.formats.trajectory_log import SIGNATURE
 from leafwise.types import Image, Log, Plan
 
 MAX_FILES = 200_000
-_OUR_SUFFIXES = (".dcm", ".dlg", ".bin")
 
 
 @dataclass(frozen=True)
@@ -57,16 +53,12 @@ def find_sources(folder: Path, own: set[Path]) -> tuple[list[Source], list[Unche
             if unrelated := _why_unrelated(path):
                 unchecked.append(Unchecked(path, "ignored", unrelated))
                 continue
-            source = Source(_parts(path)[0], digest_of(path))
+            source = Source(files_of(path)[0], digest_of(path))
             if sources.setdefault(source.digest, source) != source:
                 unchecked.append(Unchecked(path, "ignored", "a copy of another file"))
         except Refusal as refusal:
             unchecked.append(Unchecked(path, "refused", str(refusal)))
     return list(sources.values()), unchecked
-
-
-def digest_of(path: Path) -> str:
-    return hashlib.sha256(b"".join(map(read_bytes, _parts(path)))).hexdigest()[:24]
 
 
 def load(source: Source) -> Plan | Image | Log:
@@ -83,12 +75,8 @@ def load_plan(source: Source) -> Plan:
     return cast(Plan, load(source))
 
 
-def _parts(path: Path) -> tuple[Path, ...]:
-    return halves(path) if is_dynalog(read_bytes(path, 16)) else (path,)
-
-
 def _walk(folder: Path, own: set[Path]) -> Iterator[Path]:
-    """Files, and the folders that cannot be entered, so that nothing goes missing in silence."""
+    """Files, and the folders that are not entered, so that nothing goes missing in silence."""
     failures: list[OSError] = []
     entered = set()
     for parent, folders, names in os.walk(folder, onerror=failures.append, followlinks=True):
@@ -96,18 +84,23 @@ def _walk(folder: Path, own: set[Path]) -> Iterator[Path]:
             folders.clear()
             continue
         entered.add(real)
+        names += filter(is_clutter, folders)
         folders[:] = sorted(name for name in folders if not is_clutter(name))
-        yield from (Path(parent, name) for name in sorted(names) if not is_clutter(name) and real / name not in own)
+        yield from (Path(parent, name) for name in sorted(names) if real / name not in own)
     yield from (Path(each.filename) for each in failures)
 
 
 def _why_unrelated(path: Path) -> str:
-    if (start := read_bytes(path, 16)).startswith(SIGNATURE) or is_dynalog(start):
+    if is_clutter(path.name) and (path.is_dir() or path.name.startswith("._") or not path.name.startswith(".")):
+        return "a hidden folder, or clutter from a file manager"
+    if log_kind(path):
         return ""
     try:
         modality = modality_of(path)
     except NotDicom:
-        if path.suffix.lower() in _OUR_SUFFIXES:
+        # A failed copy leaves nothing or zeros, and an export's files often have no extension.
+        blank = not any(read_bytes(path, 1024)) and not path.suffix[1:].isalpha() and not is_clutter(path.name)
+        if blank or is_log(path) or path.suffix.lower() == ".dcm":
             raise Refusal(f"{path}: empty or damaged: it is neither DICOM nor a log") from None
         return "neither DICOM nor a log"
     return "" if modality in ("RTPLAN", "RTIMAGE") else f"DICOM {modality}"

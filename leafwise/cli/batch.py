@@ -18,7 +18,7 @@ from leafwise.workers import LOCAL
 if TYPE_CHECKING:
     from leafwise.batch.pairing import Pairing
     from leafwise.batch.run import Batch
-    from leafwise.trend.records import MachineModels, Record
+    from leafwise.check.machine_models import MachineModels
 
 _OUT_ROOT = "leafwise-batch"
 _MAX_ROWS = 40
@@ -45,7 +45,7 @@ def execute(options: Namespace) -> Output:
     out = options.out or Path(_OUT_ROOT, f"{folder.name}-{hashlib.sha256(bytes(folder)).hexdigest()[:6]}")
 
     def models_of(pairing: "Pairing") -> "MachineModels":
-        plan = pairing.plan.summary
+        plan = pairing.summary
         if pairing.kind == "image":
             return for_images(pairing.machine, Mlc.from_json(plan.mlc))
         return for_logs(pairing.machine, Mlc.from_json(plan.mlc), plan.machine, plan.simulated)
@@ -68,13 +68,8 @@ def _own_paths() -> set[Path]:
 
 
 def _record(batch: "Batch") -> dict[str, int]:
-    by_machine: dict[str, list[Record]] = {}
-    for each in sorted(
-        batch.checks, key=lambda each: (each.outcome.record.time, each.pairing.fraction.deliveries[0].path)
-    ):
-        if each.pairing.machine:
-            by_machine.setdefault(each.pairing.machine, []).append(each.outcome.record)
-    return {machine: record(machine, records) for machine, records in by_machine.items()}
+    checks = sorted(batch.checks, key=lambda each: (each.outcome.record.time, each.pairing.fraction.deliveries[0].path))
+    return record([each.outcome.record for each in checks if each.pairing.machine])
 
 
 def _text(batch: "Batch", values: dict[str, Any]) -> str:

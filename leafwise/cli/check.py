@@ -39,7 +39,7 @@ def execute(options: Namespace) -> Output:
     machine, evidence = delivered.machine, delivered.evidence
     champion = _champion(options.machine or plan.machine, plan.mlc) if options.method == "cnn" else None
     result = check(evidence, options.tolerance, champion.load() if champion else None)
-    models = [str(each) for each in (delivered.calibration_version, champion and champion.version) if each]
+    models = [str(each) for each in (delivered.models.calibration_version, champion and champion.version) if each]
     if options.record:
         _record(plan, options.deliveries, delivered, result)
     if options.report:
@@ -52,18 +52,19 @@ def execute(options: Namespace) -> Output:
 
 
 def _record(plan: Plan, paths: list[Path], delivered: Delivered, result: CheckResult) -> None:
-    from leafwise.batch.sources import digest_of
+    from leafwise.formats.deliveries import digest_of
     from leafwise.formats.labels import read_label, time_of
     from leafwise.registry.machine_models import models_for_logs
-    from leafwise.trend.records import MachineModels, record_of
+    from leafwise.trend.records import record_of
 
-    if not delivered.machine or result.basis == "predicted":
-        raise Refusal("a prediction is not recorded" if delivered.machine else "give --machine, to record this check")
-    models = MachineModels(delivered.calibration_version)
+    machine, models = delivered.machine, delivered.models
+    if not machine or result.basis == "predicted":
+        raise Refusal("a prediction is not recorded" if machine else "give --machine, to record this check")
     if delivered.evidence.positions:
-        models = models_for_logs(delivered.machine, plan.mlc, plan.machine, plan.simulated)
-    digests, time = list(map(digest_of, paths)), min(time_of(path, read_label(path)) for path in paths)
-    record(delivered.machine, [record_of(plan, delivered.files, digests, time, delivered.evidence, result, models)])
+        models = models_for_logs(machine, plan.mlc, plan.machine, plan.simulated)
+    digests, (time, _) = list(map(digest_of, paths)), min(time_of(path, read_label(path)) for path in paths)
+    record([record_of(machine, plan, delivered.files, digests, time, delivered.evidence, result, models)])
+    print(printable(f"Recorded for {machine}, as of {time:%Y-%m-%d %H:%M}."))
 
 
 def _champion(machine: str, mlc: Mlc) -> "Packaged":

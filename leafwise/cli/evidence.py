@@ -11,6 +11,7 @@ from leafwise.types import Image, Log, Plan
 
 if TYPE_CHECKING:
     from leafwise.check.evidence import Evidence
+    from leafwise.check.machine_models import MachineModels
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Delivered:
     files: list[Plan | Image | Log]
     machine: str
     evidence: "Evidence"
-    calibration_version: str | None
+    models: "MachineModels"
 
 
 def add_delivery_arguments(parser: ArgumentParser) -> None:
@@ -43,10 +44,10 @@ def add_tolerance_argument(parser: ArgumentParser) -> None:
 def read_delivered(plan: Plan, paths: list[Path], machine: str | None, beams: list[int]) -> Delivered:
     from leafwise.check.deliveries import delivering_machine, evidence_of
     from leafwise.formats.deliveries import read_any
-    from leafwise.registry.calibrations import champion_calibration
+    from leafwise.registry.machine_models import models_for_images
 
     files = [read_any(path) for path in paths]
     panels = [each.machine for each in files if isinstance(each, Image)]
     machine = machine or delivering_machine(plan.machine, panels)
-    calibration, version = champion_calibration(machine, plan.mlc) if machine and panels else ({}, None)
-    return Delivered(files, machine, evidence_of(plan, files, beams, calibration), version)
+    models = models_for_images(machine if panels else "", plan.mlc)
+    return Delivered(files, machine, evidence_of(plan, files, beams, models.calibration), models)

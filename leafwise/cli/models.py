@@ -21,11 +21,12 @@ def execute(options: Namespace) -> Output:
         return list_models(options.kind, options.machine)
     kind = options.kind or LEAF_CNN
     machine = only_machine(kind, options.machine)
+    from leafwise.steps.launch import launch, open_store
+
     if options.action == "rollback":
+        open_store()
         restored = roll_back(kind, machine)
         return Output({"name": restored.name, "champion": restored.number}, f"{restored} is the champion again.")
-    from leafwise.steps.launch import launch
-
     decision = launch("promote", {"kind": kind, "machine": machine})
     return Output(
         vars(decision),

@@ -21,7 +21,7 @@ def execute(options: Namespace) -> Output:
     from leafwise.registry.relocation import back_up, relink
 
     if (database := local_database()) is None:
-        raise Refusal("this store is not a SQLite file; run the command where its database is")
+        raise Refusal("this store is not a local SQLite file; stop its server, and copy its database and its artifacts")
     if options.action == "relink":
         moved = relink(database)
         return Output({"relinked": moved}, "The store now uses the files beside it." if moved else "Nothing had moved.")

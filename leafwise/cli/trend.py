@@ -23,16 +23,17 @@ def execute(options: Namespace) -> Output:
     require_store()
     from leafwise.registry.versions import with_alias
     from leafwise.report.trend import findings, trend_page
-    from leafwise.steps.record import recorded, recorded_machines
+    from leafwise.steps.record import recorded
     from leafwise.steps.runs import StepRun
     from leafwise.trend.drift import leaf_series, model_trend
 
-    if not (machines := recorded_machines()):
+    everything = recorded()
+    if not (machines := sorted({each.machine for each in everything})):
         raise Refusal("this store has no recorded check; `leafwise batch` and `leafwise check --record` add them")
     machine = machines[0] if options.machine is None and len(machines) == 1 else options.machine
     if machine not in machines:
         raise Refusal(f"give --machine, one of those with recorded checks: {', '.join(machines)}")
-    if not (records := [each for each in recorded(machine) if each.time.date() >= options.since]):
+    if not (records := [each for each in everything if each.machine == machine and each.time.date() >= options.since]):
         raise Refusal(f"'{machine}' has no recorded check since {options.since}")
     all_series, model = leaf_series(records), None
     if champion := with_alias(DELIVERY, machine, CHAMPION):

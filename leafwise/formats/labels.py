@@ -9,10 +9,12 @@ from pathlib import Path
 from pydicom.dataset import Dataset
 from pydicom.valuerep import DA, TM
 
+from leafwise.formats.deliveries import log_kind
 from leafwise.formats.dicom import EXPORTED_MODEL_NAME, PREDICTED_MODEL_NAME, modality_of, open_dicom
-from leafwise.formats.dynalog import is_dynalog
 from leafwise.formats.files import read_bytes
-from leafwise.formats.trajectory_log import HEADER_BYTES, SIGNATURE
+from leafwise.formats.trajectory_log import HEADER_BYTES
+
+_YEARS = range(2001, 2100)
 
 
 @dataclass(frozen=True)
@@ -24,11 +26,11 @@ class Label:
 
 
 def read_label(path: Path) -> Label:
-    start = read_bytes(path, HEADER_BYTES)
-    if start.startswith(SIGNATURE):
+    start, kind = read_bytes(path, HEADER_BYTES), log_kind(path)
+    if kind == "trajectory-log":
         patient, uid = (re.search(name + rb":\t([^\r\n\0]*)", start) for name in (b"Patient ID", b"Plan UID"))
         return Label(_text(patient[1]) if patient else "", _text(uid[1]) if uid else "")
-    if is_dynalog(start):
+    if kind == "dynalog":
         _, patient_line, plan_line, *_ = [*start.splitlines(), b"", b""]
         return Label(_text(patient_line.rpartition(b",")[2]), _text(plan_line.partition(b",")[0]))
     with open_dicom(path, modality := modality_of(path)) as dataset:
@@ -38,14 +40,14 @@ def read_label(path: Path) -> Label:
         return Label(str(dataset.get("PatientID") or "").strip(), str(named or ""), _stated_time(dataset), rewritten)
 
 
-def time_of(path: Path, label: Label) -> datetime:
-    """The header's time, or else the one that a linac puts in a log's name, or else the file's own."""
+def time_of(path: Path, label: Label) -> tuple[datetime, bool]:
+    """The header's time, or the one that a linac puts in a log's name; or else the file's own, and False."""
     if label.stated_time:
-        return label.stated_time
+        return label.stated_time, True
     for digits in re.findall(r"(?<!\d)20\d{12}(?!\d)", path.name):
         with suppress(ValueError):  # an ID may have as many digits
-            return datetime.strptime(digits, "%Y%m%d%H%M%S")
-    return datetime.fromtimestamp(int(path.stat().st_mtime))
+            return datetime.strptime(digits, "%Y%m%d%H%M%S"), True
+    return datetime.fromtimestamp(int(path.stat().st_mtime)), False
 
 
 def without_patient(texts: list[str], path: Path) -> list[str]:
@@ -60,8 +62,8 @@ def without_patient(texts: list[str], path: Path) -> list[str]:
 
 def _stated_time(dataset: Dataset) -> datetime | None:
     for event in ("Acquisition", "Content", "InstanceCreation"):
-        with suppress(ValueError):  # anonymisers leave such values as 00000000
-            if day := DA(dataset.get(f"{event}Date") or ""):
+        with suppress(ValueError):  # anonymisers leave such values as 00000000 and 19000101
+            if (day := DA(dataset.get(f"{event}Date") or "")) and day.year in _YEARS:
                 return datetime.combine(day, TM(dataset.get(f"{event}Time") or "00"))
     return None
 

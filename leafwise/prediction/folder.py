@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from leafwise.errors import Refusal
-from leafwise.formats.deliveries import is_log, read_any
+from leafwise.formats.deliveries import files_of, is_log, read_any
 from leafwise.formats.files import files_in, read_bytes
 from leafwise.prediction.pairing import PairedBeam, pair_delivery, pair_plans
 from leafwise.types import Log, Plan
@@ -26,6 +26,8 @@ def read_deliveries(folder: Path) -> tuple[list[PairedBeam], list[str]]:
     unpaired = []
     for path in paths:
         try:
+            if str(files_of(path)[0]) in logs:
+                continue
             found = read_any(path)
         except Refusal as refusal:
             if is_log(path):

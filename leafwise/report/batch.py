@@ -15,7 +15,7 @@ from leafwise.report.pages import render
 from leafwise.report.tables import write_csv
 
 _COLUMNS = """
-    verdict machine time plan deliveries beams basis paired_by uncalibrated
+    verdict machine time time_source plan deliveries beams basis paired_by uncalibrated
     leaves_out leaves_doubtful largest_leaf largest_offset_mm reasons report
 """
 
@@ -77,7 +77,8 @@ def _check_row(checked: Checked, batch: Batch) -> dict[str, Any]:
         "verdict": outcome.record.verdict,
         "machine": printable(pairing.machine),
         "time": f"{outcome.record.time:%Y-%m-%d %H:%M}",
-        "plan": _relative(pairing.plan.source.path, batch.folder),
+        "time_source": "stated" if pairing.fraction.time_stated else "file",
+        "plan": _relative(pairing.plan.path, batch.folder),
         "deliveries": [_relative(each.path, batch.folder) for each in pairing.fraction.deliveries],
         "beams": outcome.beams,
         "basis": outcome.record.evidence,

@@ -28,13 +28,13 @@ def check_page(result: CheckResult, evidence: Evidence, machine: str, models: li
         models=[f"Leafwise {version('leafwise')}", *models],
         uncalibrated=evidence.uncalibrated,
         made=f"{datetime.now():%Y-%m-%d %H:%M}",
-        chart=_leaf_chart(result, mlc),
+        chart=_leaf_chart(result),
         pictures=[(each.title, _picture_figure(each, result, mlc)) for each in evidence.pictures()],
         pairs={(pair.layer, pair.leaf): pair for pair in result.pairs},
     )
 
 
-def _leaf_chart(result: CheckResult, mlc: Mlc) -> Figure:
+def _leaf_chart(result: CheckResult) -> Figure:
     panels = [(layer, bank) for layer in dict.fromkeys(leaf.layer for leaf in result.leaves) for bank in BANKS]
     figure = Figure((10, 2 * len(panels) + 0.4), layout="constrained")
     reach_mm = 1.15 * max(

@@ -4,7 +4,7 @@ It shares only the plain fluence with the fit. Its blur is no sum of Gaussians, 
 by convolution on a fine grid, so a fit that reads these images has not merely found its own model.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.ndimage import map_coordinates
@@ -14,7 +14,7 @@ from leafwise.fluence import fluence
 from leafwise.fluence.model import row_shares
 from leafwise.frames import collimator_axes
 from leafwise.leaf_errors.fit.constants import NOMINAL_CU_PER_MU
-from leafwise.offsets import offset_beam
+from leafwise.offsets import offset_beam, without_leaves
 from leafwise.types import Array, Beam, Image
 
 _GRID_MM = 0.5
@@ -72,11 +72,7 @@ class Panel:
 
     def _dose_mu(self, beam: Beam, rng: np.random.Generator) -> Array:
         opened = offset_beam(beam, np.zeros((beam.mlc.pair_count, 2)), self.leaf_gap_mm)
-        apart_mm = np.full(beam.bank_a_mm.shape, _EDGES_MM[-1])
-        open_mu, jaws_mu = (
-            fluence([each], _EDGES_MM, _EDGES_MM)
-            for each in (opened, replace(beam, bank_a_mm=apart_mm, bank_b_mm=-apart_mm))
-        )
+        open_mu, jaws_mu = (fluence([each], _EDGES_MM, _EDGES_MM) for each in (opened, without_leaves(beam, _EDGES_MM)))
         slits_mm = np.unique(beam.mlc.pair_edges_mm)[:, None] + np.array([-0.5, 0.5]) * _INTERLEAF_WIDTH_MM
         leaks = self.interleaf_mm / _INTERLEAF_WIDTH_MM * rng.uniform(0.5, 1.5, len(slits_mm))
         through = self.transmission + row_shares(_EDGES_MM, slits_mm) @ leaks

@@ -9,10 +9,11 @@ from scipy.stats import median_abs_deviation
 from leafwise.trend.records import Record
 
 MIN_POINTS = 5
-RECENT_POINTS = 3  # their median, so that one odd day is no drift
+RECENT_POINTS = 3  # their median, so that one odd point is no drift
 MAX_EARLY_POINTS = 10
-MIN_CHANGE_MM = 0.2
+MIN_CHANGE_MM = 0.3  # a lagging leaf's logged offset differs by nearly this between plans
 MIN_SIGMAS = 4.0
+_SHORT_POINTS = 12
 MISFIT_RATIO, MISFIT_FLOOR_MM = 2.0, 0.03
 
 
@@ -106,9 +107,11 @@ def _drifts(table_mm: pd.DataFrame) -> list[Drift]:
     common_mm = median_abs_deviation(np.concatenate(list(steps_mm.values())), scale="normal")
     drifts = []
     for name, own_mm in tracks_mm.items():
-        early = int(np.clip(len(own_mm) // 3, MIN_POINTS - RECENT_POINTS, MAX_EARLY_POINTS))
+        early = int(np.clip(len(own_mm) // 3, RECENT_POINTS, MAX_EARLY_POINTS))
         change_mm = np.median(own_mm[-RECENT_POINTS:]) - np.median(own_mm[:early])
-        noise_mm = max(median_abs_deviation(steps_mm[name], scale="normal"), common_mm) / np.sqrt(2)
+        # In a short history, a leaf that worsens fast would pass for a noisy one.
+        most_mm = 3 * common_mm if len(own_mm) < _SHORT_POINTS else np.inf
+        noise_mm = np.clip(median_abs_deviation(steps_mm[name], scale="normal"), common_mm, most_mm) / np.sqrt(2)
         sigma_mm = noise_mm * np.sqrt(np.pi / 2 * (1 / early + 1 / RECENT_POINTS))  # of a difference of medians
         if abs(change_mm) > max(MIN_CHANGE_MM, MIN_SIGMAS * sigma_mm):
             drifts.append(Drift(str(name), round(float(change_mm), 3), round(float(noise_mm), 3)))

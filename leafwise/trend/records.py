@@ -4,7 +4,7 @@ import gzip
 import json
 from collections import deque
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
@@ -12,29 +12,19 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from leafwise.check.evidence import Evidence
+from leafwise.check.machine_models import MachineModels
 from leafwise.check.verdict import CheckResult
 from leafwise.errors import require_known_format
-from leafwise.leaf_errors.fit.constants import Calibration
 from leafwise.mlcs import describe_mlc
 from leafwise.prediction.folder import MIN_COVERAGE
-from leafwise.prediction.model import DeliveryModel
 from leafwise.prediction.motion import MOVING_MM_PER_S, paper_velocity_mm_per_s
 from leafwise.prediction.pairing import pair_delivery
 from leafwise.types import Image, Log, Plan
 
 FORMAT = 1
 MAX_SIGMA_MM = 0.75  # a looser reading would only add noise
+_EVIDENCE = {Image: "images", Log: "positions", Plan: "plans"}
 _MIN_MOVING = 100  # leaf positions
-
-
-@dataclass(frozen=True)
-class MachineModels:
-    """A machine's champions, as far as they apply to one check."""
-
-    calibration_version: str | None = None
-    calibration: Calibration = field(default_factory=dict)
-    delivery_version: str | None = None
-    delivery: DeliveryModel | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)
@@ -48,8 +38,9 @@ class ModelFit:
 
 @dataclass(frozen=True)
 class Record:
-    deliveries: list[str]  # hashes of the files
-    time: datetime = field(compare=False)
+    machine: str
+    deliveries: list[str]  # a hash of each file, with each beam checked
+    time: datetime
     plan: str  # its geometry hash
     mlc: str
     evidence: str  # 'measured images', 'logged positions', ...
@@ -63,6 +54,7 @@ _RECORDS = TypeAdapter(list[Record])
 
 
 def record_of(
+    machine: str,
     plan: Plan,
     deliveries: Sequence[Plan | Image | Log],
     digests: list[str],
@@ -77,11 +69,12 @@ def record_of(
         if leaf.offset_mm is not None and (leaf.sigma_mm or 0) <= MAX_SIGMA_MM
     }
     return Record(
-        sorted(set(digests)),
+        machine,
+        sorted({f"{digest} {beam}" for digest in digests for beam in result.beams}),
         time,
         plan.geometry_hash,
         describe_mlc(plan.mlc),
-        f"{evidence.basis} {'positions' if evidence.positions else 'images'}",
+        f"{evidence.basis} {_EVIDENCE[type(deliveries[0])]}",
         result.verdict,
         models.calibration_version,
         offsets_mm,
@@ -90,7 +83,7 @@ def record_of(
 
 
 def current(records: Iterable[Record]) -> list[Record]:
-    """In order of time. Of records that share a file, only the last given stands."""
+    """In order of time. Of records that share a delivery, only the last given stands."""
     standing, seen = deque[Record](), set[str]()
     for record in reversed(list(records)):
         if seen.isdisjoint(record.deliveries):

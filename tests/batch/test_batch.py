@@ -18,6 +18,7 @@ from leafwise.formats.rt_plan_writer import write_plan
 from leafwise.offsets import offset_beam
 from leafwise.simulation.cohorts import synthetic_cohort
 from leafwise.simulation.panel import Panel
+from leafwise.steps.record import recorded
 
 PLAN = window_plan()
 HOSTILE = "=1+1<script>"
@@ -53,6 +54,8 @@ def test_an_export_is_taken_as_it_comes_and_text_stays_text(day, capsys):
     shutil.copy(day / "logs" / "log1", day / "same")
     (day / "cut.bin").write_bytes((day / "logs" / "log1").read_bytes()[:-10])
     (day / "empty.dcm").touch()
+    (day / "IM1").write_bytes(bytes(2000))
+    (day / "logs" / "log2").rename(day / "logs" / ".5mm")
     (day / "notes").write_text("lunch")
     (day / "loop").symlink_to(day)
     scan = pydicom.dcmread(day / "plan")
@@ -61,11 +64,11 @@ def test_an_export_is_taken_as_it_comes_and_text_stays_text(day, capsys):
 
     status, result = leafwise(capsys, "batch", day)
     assert (status, result["recorded"]) == (1, {HOSTILE: 1, "linac": 1})
-    assert verdicts(result) == {"@deep/er/log1 @deep/er/log2": "fail", "logs/log2 same": "pass"}
+    assert verdicts(result) == {"@deep/er/log1 @deep/er/log2": "fail", "logs/.5mm same": "pass"}
     assert states(result) == {
         "tomorrow": "undelivered",
         **dict.fromkeys(["stray/log1", "stray/log2"], "unpaired"),
-        **dict.fromkeys(["cut.bin", "empty.dcm"], "refused"),
+        **dict.fromkeys(["cut.bin", "empty.dcm", "IM1"], "refused"),
         **dict.fromkeys(["logs/log1", "notes", "slice"], "ignored"),
     }
     index = Path(result["index"])
@@ -73,7 +76,7 @@ def test_an_export_is_taken_as_it_comes_and_text_stays_text(day, capsys):
         text = page.read_text(encoding="utf-8")
         assert ("<script" in text, "://" in text, "&lt;script&gt;" in text) == (False, False, True)
     rows = list(csv.DictReader(Path(result["csv"]).read_text(encoding="utf-8-sig").splitlines()))
-    assert (len(rows), rows[0]["machine"], rows[0]["plan"]) == (7, f"'{HOSTILE}", f"'{HOSTILE};'-2")
+    assert (len(rows), rows[0]["machine"], rows[0]["plan"]) == (8, f"'{HOSTILE}", f"'{HOSTILE};'-2")
     assert "beam 2: 110.0 MU were delivered, not 100.0" in rows[0]["reasons"]
 
 
@@ -132,6 +135,42 @@ def test_images_without_a_uid_find_their_plan_but_not_a_like_one(store, capsys):
     found = [(each["plan"], *each["deliveries"], each["leaves_out"]) for each in result["checks"]]
     assert found == [("plan1", "image1", ["30 B"]), ("plan2", "image2", ["30 B"])]
     assert states(result) == {"image0": "unpaired"}
+
+
+def test_deliveries_of_other_patients_are_neither_joined_nor_passed(store, capsys):
+    (day := store / "day").mkdir()
+    for name, beam in zip("AB", PLAN.beams, strict=True):
+        label = f"Plan UID:\t{write_plan(PLAN, day / name)}\r\n"
+        write_logs(day, PLAN.with_beams([beam]), label.encode())
+    write_logs(day / "stranger", PLAN, b"Patient ID:\t123\r\n")
+    rows = leafwise(capsys, "batch", day)[1]["checks"]
+    assert sorted((each["plan"], *each["reasons"]) for each in rows) == [
+        ("A", "beam 2 is not in the delivery"),
+        ("A", "the delivery and the plan name different patients"),
+        ("B", "beam 1 is not in the delivery"),
+    ]
+
+
+def test_a_bad_image_does_not_hide_the_fault_in_its_neighbour(store, capsys):
+    plan, other = synthetic_cohort("prostate", 2, HD120, 0, "test")
+    (day := store / "day").mkdir()
+    uid, panel = write_plan(plan, day / "plan"), Panel(side_pixels=400, pitch_mm=0.6)
+    for name, beam in {"faulty": offset_beam(plan.beams[0], offsets(HD120, b30=3)), "foreign": other.beams[1]}.items():
+        write_image(panel.image_of(beam, np.random.default_rng(0)), day / name, uid)
+    image = pydicom.dcmread(day / "faulty")
+    image.ContentDate = "00010101"
+    image.save_as(day / "faulty")
+    _, result = leafwise(capsys, "batch", day)
+    assert (verdicts(result), states(result)) == ({"faulty": "fail"}, {"foreign": "refused"})
+
+
+def test_a_record_follows_a_corrected_machine_and_an_earlier_time(day, capsys):
+    leafwise(capsys, "batch", day)
+    for when in (1.7e9, 1.75e9):
+        for path in (day / "logs").iterdir():
+            os.utime(path, (when, when))
+        leafwise(capsys, "batch", day, "--machine", "twin")
+        assert [(each.machine, each.time.year) for each in recorded()] == [("twin", 2023)]
 
 
 def test_what_a_batch_did_not_write_is_never_overwritten(day, capsys):

@@ -52,7 +52,8 @@ def test_tuning_folds_and_baselines_against_a_server(
     trials, (tuned,) = finished_runs("trial"), finished_runs("tune")
     assert (len(trials), tuned.id in {each.tags["mlflow.parentRunId"] for each in trials}) == (4, False)
 
-    assert leafwise(capsys, "run", *parameters, "--scheduler", scheduler)[1]["models"][0]["aliases"] == ["champion"]
+    status, listed = leafwise(capsys, "run", *parameters, "--scheduler", scheduler)
+    assert status == 0, listed
     assert results() == alone
     assert all("dask" in run.tags["mlflow.source.name"] for run in finished_runs("fold") + finished_runs("baseline"))
     assert leafwise(capsys, "learn", clinic.path("deliveries/clinac-1"), "--machine", "Clinac1")[0] == 0

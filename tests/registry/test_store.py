@@ -6,7 +6,9 @@ import sys
 import time
 from contextlib import closing
 from pathlib import Path
+from urllib.parse import quote
 
+import mlflow
 import pytest
 from support import ROOT, leafwise
 
@@ -46,7 +48,7 @@ def test_a_kill_while_the_store_is_made_leaves_none_half_made(store):
 @pytest.fixture
 def use(store, monkeypatch):
     def use(name):
-        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{store / name}/mlflow.db")
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{quote(str(store / name))}/mlflow.db")
 
     use("old")
     run_once("generate", "linac", {}, [], lambda folder: (folder / "kept.json").write_text("7"))
@@ -55,10 +57,10 @@ def use(store, monkeypatch):
 
 def test_a_backup_works_without_the_original_and_never_overwrites_one(store, use, capsys):
     assert "among the store's own files" in leafwise(capsys, "store", "backup", "old/mlruns/copy")[1]
-    assert leafwise(capsys, "store", "backup", "a copy")[0] == 0
-    assert "already holds a store" in leafwise(capsys, "store", "backup", "a copy")[1]
+    assert leafwise(capsys, "store", "backup", "a copy%20")[0] == 0
+    assert "already holds a store" in leafwise(capsys, "store", "backup", "a copy%20")[1]
     shutil.rmtree(store / "old")
-    use("a copy")
+    use("a copy%20")
     assert find_run("generate", "latest", "linac").json("kept.json") == 7
 
 
@@ -71,3 +73,16 @@ def test_a_moved_or_copied_store_is_not_written_to_until_it_is_relinked(store, u
     fresh = run_once("tune", "linac", {}, [], lambda folder: (folder / "more").touch())
     assert fresh.folder.is_relative_to(store / "new")
     assert find_run("generate", "latest", "linac").folder.is_relative_to(store / "new")
+
+
+def test_an_experiment_without_files_follows_the_store(store, use, capsys):
+    experiment = mlflow.create_experiment("not used yet")
+    (store / "old").rename(store / "new")
+    use("new")
+    leafwise(capsys, "store", "relink")
+    assert Path(mlflow.get_experiment(experiment).artifact_location) == store / "new" / "mlruns" / experiment
+
+
+def test_a_store_whose_files_a_server_keeps_is_not_half_backed_up(store, use, capsys):
+    mlflow.MlflowClient().create_run(mlflow.create_experiment("served", "mlflow-artifacts:/1"))
+    assert "a server keeps" in leafwise(capsys, "store", "backup", "copy")[1]

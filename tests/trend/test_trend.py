@@ -17,8 +17,9 @@ from leafwise.trend.drift import leaf_series
 from leafwise.trend.records import ModelFit, Record, current, load_records
 
 MACHINE, DAYS = "demo-millennium", np.arange(30)
-STORED = """{"format": 1, "records": [{"deliveries": ["ab"], "time": "2026-01-01T08:00:00", "plan": "cd",
-"mlc": "hd120", "evidence": "logged positions", "verdict": "pass", "calibration": null, "offsets_mm": {"30 A": 0.25},
+STORED = """{"format": 1, "records": [{"machine": "TB1", "deliveries": ["ab 1"], "time": "2026-01-01T08:00:00",
+"plan": "cd", "mlc": "hd120", "evidence": "logged positions", "verdict": "pass", "calibration": null,
+"offsets_mm": {"30 A": 0.25},
 "model_fit": {"version": "delivery.TB1 version 1", "predicted_mm": 0.05, "planned_mm": 0.5}}]}"""
 
 
@@ -26,6 +27,7 @@ def records_of(offsets_mm, calibrations=None):
     """From (days, 40 pairs, 2 banks)."""
     return [
         Record(
+            "linac",
             [str(day)],
             datetime(2026, 1, 1) + timedelta(days=day),
             *("", "hd120", "measured images", "pass"),
@@ -54,6 +56,16 @@ def test_a_planted_drift_is_flagged_alone(planted_mm):
     offsets_mm = healthy(0)
     offsets_mm[:, 16, 1] += planted_mm
     assert drifting(offsets_mm) == {"17 B": pytest.approx(-0.5, abs=0.15)}
+
+
+@pytest.mark.parametrize(
+    ("planted_mm", "flagged"),
+    [([0, 0, 0.3, 0.9, 1.8], ["17 B"]), ([0, 0, 0, 0.5, 0.5, 1, 1.5], ["17 B"]), ([2, 0, 0, 0, 0], [])],
+)
+def test_a_short_history(planted_mm, flagged):
+    offsets_mm = healthy(0, len(planted_mm)) / 3
+    offsets_mm[:, 16, 1] += planted_mm
+    assert list(drifting(offsets_mm)) == flagged
 
 
 def test_noise_and_one_odd_day_are_no_drift():

@@ -1,11 +1,12 @@
 """A beam's fluence per band under trial offsets, and how it changes with each leaf and jaw."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from leafwise.fluence.model import band_fluence, lit_bands
-from leafwise.offsets import offset_beam
+from leafwise.offsets import offset_beam, without_leaves
 from leafwise.types import Array, Beam
 
 
@@ -81,8 +82,5 @@ def _jaws_only(beam: Beam, edges_mm: Array) -> Beam:
     """Without its leaves, and without the control points between which the jaws stand still."""
     moves = np.diff(np.hstack([beam.jaws_along_mm, beam.jaws_across_mm]), axis=0).any(axis=1)
     kept = np.r_[True, moves] | np.r_[moves, True]
-    tracks = {name: values[kept] for name, values in beam.arrays().items()}
-    everywhere = np.ones(tracks["bank_a_mm"].shape)
-    return replace(
-        beam, **tracks | {"bank_a_mm": everywhere * (edges_mm[-1] + 1), "bank_b_mm": everywhere * (edges_mm[0] - 1)}
-    )
+    tracks: dict[str, Any] = {name: values[kept] for name, values in beam.arrays().items()}
+    return without_leaves(replace(beam, **tracks), edges_mm)

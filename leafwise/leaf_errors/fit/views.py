@@ -8,6 +8,7 @@ from scipy.ndimage import gaussian_filter, gaussian_filter1d, map_coordinates, s
 from leafwise.errors import Refusal
 from leafwise.fluence import ALONG_EDGES_MM, across_edges_mm, fluence
 from leafwise.frames import collimator_axes, rotation
+from leafwise.offsets import without_leaves
 from leafwise.types import Array, Beam, Image
 
 _MARGIN_MM = 20  # around the field: the largest offset, and some dark panel to show the scatter
@@ -102,8 +103,7 @@ def _axes(image: Image, beam: Beam) -> Array:
 
 def _with_leakage(beam: Beam, edges_mm: Array) -> Array:
     """In a picket fence, most of the signal comes through the leaves."""
-    apart_mm = np.full(beam.bank_a_mm.shape, edges_mm[-1])
-    jaws_only = replace(beam, bank_a_mm=apart_mm, bank_b_mm=-apart_mm)
+    jaws_only = without_leaves(beam, edges_mm)
     return fluence([beam], edges_mm, edges_mm) + 0.015 * fluence([jaws_only], edges_mm, edges_mm)
 
 

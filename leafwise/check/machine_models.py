@@ -1,0 +1,14 @@
+"""A machine's champions, as far as they apply to one check."""
+
+from dataclasses import dataclass, field
+
+from leafwise.leaf_errors.fit.constants import Calibration
+from leafwise.prediction.model import DeliveryModel
+
+
+@dataclass(frozen=True)
+class MachineModels:
+    calibration_version: str | None = None
+    calibration: Calibration = field(default_factory=dict)
+    delivery_version: str | None = None
+    delivery: DeliveryModel | None = field(default=None, repr=False)
