@@ -40,15 +40,17 @@ class Packaged:
         return LeafModel.load(self.network_path)
 
 
-def log_leaf_cnn(network_path: Path, network: str, machine: str, mlc: Mlc, plan_hashes: list[str]) -> str:
+def log_leaf_cnn(run_id: str, network_path: Path, network: str, machine: str, mlc: Mlc, plan_hashes: list[str]) -> str:
     """Returns the model's URI. It carries the library's source, so that it can be served without Leafwise."""
     import tensorflow
 
     # The signature is explicit, so MLflow's advice on type hints and input examples does not apply.
     warnings.filterwarnings("ignore", ".*(Type hint|input example)")
     requirements = [f"{name}=={installed_version(name)}" for name in _REQUIREMENTS]
+    # A server registers a model only under the run that it is said to come from.
+    logged = mlflow.initialize_logged_model("leaf-cnn", source_run_id=run_id)
     info = mlflow.pyfunc.log_model(
-        name="leaf-cnn",
+        model_id=logged.model_id,
         python_model=str(Path(__file__).with_name("leaf_cnn_pyfunc.py")),
         artifacts={"network": str(network_path)},
         code_paths=[str(Path(leafwise.__file__).parent)],

@@ -34,7 +34,7 @@ def run(kind: str, trained: StepRun) -> Version:
 def _network(model: StepRun) -> tuple[str, dict[str, str]]:
     dataset, network = Dataset.of(model), model.tags["network"]
     plan_hashes = sorted(set(dataset.samples["plan"]))
-    return log_leaf_cnn(model.folder / "network.keras", network, model.machine, dataset.mlc, plan_hashes), {
+    return log_leaf_cnn(model.id, model.folder / "network.keras", network, model.machine, dataset.mlc, plan_hashes), {
         "network": network,
         "profile": model.tags["profile"],
         "mlc": dataset.run.tags["mlc"],
