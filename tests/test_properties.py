@@ -118,12 +118,12 @@ def test_a_plan_comes_back_from_its_file(tmp_path, written):
 
 
 @seeded
-@given(beams(), st.sampled_from(["utf-8", "utf-8-sig", "cp1252"]), st.sampled_from(["\n", "\r\n"]))
+@given(beams(), st.sampled_from(["utf-8", "utf-8-sig", "cp1252"]), st.sampled_from(["\n", "\r\n", " \r\n"]))
 def test_a_dynalog_comes_back_however_it_was_saved(tmp_path, arc, encoding, newline):
     arc = replace(arc, mu=5.0, gantry_deg=np.arange(len(arc.fraction)) + 10.0)
     write_dynalog(written := deliver(arc, np.random.default_rng(0)), tmp_path / "A")
     for path in (tmp_path / "A", tmp_path / "B"):
-        path.write_text(path.read_text().replace("Phantom", "Zoë…"), encoding, newline=newline)
+        path.write_bytes(path.read_text().replace("Phantom", "Zoë…").replace("\n", newline).encode(encoding))
     (read,) = read_any(tmp_path / "B").deliveries
     np.testing.assert_allclose(read.actual_mm, written.actual_mm, atol=MM_PER_COUNT / 2 + 1e-9)
     np.testing.assert_allclose(read.gantry_deg, written.gantry_deg, atol=1e-9)

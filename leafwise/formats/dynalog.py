@@ -1,5 +1,6 @@
 """Reading a Varian DynaLog: an A file and a B file for one beam."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ _FULL_DOSE = 25000
 
 
 def is_dynalog(start: bytes) -> bool:
-    return start.removeprefix(b"\xef\xbb\xbf").splitlines()[:1] in ([b"A"], [b"B"])
+    return bool(re.match(rb"(\xef\xbb\xbf)?[AB][ \t]*[\r\n]", start))
 
 
 def halves(path: Path) -> tuple[Path, Path]:
@@ -59,7 +60,9 @@ def read_dynalog(path: Path) -> Log:
         segment=a_rows[:, 1],
         leaf_ends_corrected=False,
     )
-    return Log("dynalog", header[0], len(a_rows), (delivery,) if delivery.beam_on.any() else (), str(a_path), simulated)
+    return Log(
+        "dynalog", header[0].strip(), len(a_rows), (delivery,) if delivery.beam_on.any() else (), str(a_path), simulated
+    )
 
 
 def _read_half(path: Path) -> tuple[list[str], Array]:

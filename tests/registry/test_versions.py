@@ -2,6 +2,7 @@ import itertools
 import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pkgutil import resolve_name
 from threading import Barrier
 from uuid import uuid4
 
@@ -101,3 +102,9 @@ def test_registering_and_promoting_can_be_cut_short_at_any_write(store, monkeypa
         if finished:
             break
     assert count > 10
+
+
+@pytest.mark.parametrize("name", ["match_maps.match_maps", "model.LeafModel", "reading.read_offsets", "roi.stack_rois"])
+def test_what_stored_networks_import_stays_where_it_is(name):
+    """Where Leafwise is installed, a stored pyfunc runs on it and not on its own copy."""
+    assert callable(resolve_name(f"leafwise.leaf_errors.{name}"))
