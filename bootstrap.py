@@ -6,8 +6,10 @@ python bootstrap.py install
 """
 
 import os
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
@@ -40,17 +42,16 @@ def main(arguments: list[str]) -> int:
         sys.exit("Leafwise needs Python 3.11 or later.")
     if not arguments or arguments[0] not in COMMANDS:
         sys.exit(__doc__)
+    VENV.mkdir(exist_ok=True)
     try:
-        install()
+        # One installation at a time: SQLite is the standard library's only portable lock that a kill releases.
+        with closing(sqlite3.connect(VENV / "installing", timeout=3600)) as lock:
+            lock.execute("BEGIN EXCLUSIVE")
+            install()
     except subprocess.CalledProcessError:
         sys.exit("The installation failed; the cause is above.")
-    # `mlflow run` starts whichever python is first on PATH, and reads its switches before any Leafwise code runs.
-    environment = {
-        **os.environ,
-        "PATH": f"{BIN}{os.pathsep}{os.environ.get('PATH', '')}",
-        "MLFLOW_DISABLE_TELEMETRY": "true",
-        "MLFLOW_MODEL_CATALOG_URI": "",
-    }
+    # `mlflow run` starts whichever python is first on PATH.
+    environment = {**os.environ, "PATH": f"{BIN}{os.pathsep}{os.environ.get('PATH', '')}"}
     return subprocess.run([PYTHON, *COMMANDS[arguments[0]], *arguments[1:]], cwd=ROOT, env=environment).returncode
 
 
