@@ -59,5 +59,8 @@ def main(arguments: list[str] | None = None) -> int:
     except Refusal as refusal:
         print(f"leafwise: {refusal}", file=sys.stderr)
         return 2
+    except KeyboardInterrupt:
+        print("leafwise: stopped; the same command resumes", file=sys.stderr)
+        return 130
     print(json.dumps(output.values, allow_nan=False) if options.json else output.text)
     return output.status
