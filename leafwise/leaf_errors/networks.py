@@ -1,5 +1,8 @@
 """The two architectures, each built from its hyperparameters."""
 
+import random
+from typing import Any
+
 import keras
 from keras import layers
 
@@ -11,31 +14,51 @@ from leafwise.leaf_errors.roi import ROI_SHAPE
 _PAPER_FILTERS = {1: (16, 32, 32), 2: (64, 64, 64), 3: (128, 128, 128)}  # a third layer repeats the second
 
 
-def paper_network(hyperparameters: Hyperparameters, dropout: float) -> keras.Model:
+class _SeededLayers:
+    """Left alone, Keras seeds layers from Python's shared generator, which a Dask worker's threads draw on too."""
+
+    def __init__(self, seed: int) -> None:
+        self._rng = random.Random(seed)
+
+    def conv(self, *arguments: Any, **options: Any) -> layers.Layer:
+        return layers.Conv2D(*arguments, kernel_initializer=keras.initializers.GlorotUniform(self._draw()), **options)
+
+    def dense(self, *arguments: Any, **options: Any) -> layers.Layer:
+        return layers.Dense(*arguments, kernel_initializer=keras.initializers.GlorotUniform(self._draw()), **options)
+
+    def dropout(self, rate: float) -> layers.Layer:
+        return layers.Dropout(rate, seed=self._draw())
+
+    def _draw(self) -> int:
+        return self._rng.randint(1, 10**9)
+
+
+def paper_network(hyperparameters: Hyperparameters, dropout: float, seed: int) -> keras.Model:
     """Section 2.4 of the paper: from a 3×400×2 ROI to 121 probabilities."""
+    seeded = _SeededLayers(seed)
     rois = features = keras.Input(ROI_SHAPE)
     for block, filters in _PAPER_FILTERS.items():
         for count in filters[: hyperparameters[f"block_{block}_layers"]]:
-            features = layers.Conv2D(count, (1, 3), padding="same", activation="relu")(features)
-            features = layers.Dropout(dropout)(layers.BatchNormalization()(features))
+            features = seeded.conv(count, (1, 3), padding="same", activation="relu")(features)
+            features = seeded.dropout(dropout)(layers.BatchNormalization()(features))
         features = layers.MaxPooling2D((1, 4))(features)
-    features = layers.Dense(512, activation="relu")(layers.Flatten()(features))
-    return keras.Model(rois, layers.Dense(CLASS_COUNT, activation="softmax")(features))
+    features = seeded.dense(512, activation="relu")(layers.Flatten()(features))
+    return keras.Model(rois, seeded.dense(CLASS_COUNT, activation="softmax")(features))
 
 
-def default_network(hyperparameters: Hyperparameters) -> keras.Model:
+def default_network(hyperparameters: Hyperparameters, seed: int) -> keras.Model:
     """From a match map to 122 probabilities. One set of filters scores every cell, so no class is favoured."""
-    filters = hyperparameters["filters"]
+    seeded, filters = _SeededLayers(seed), hyperparameters["filters"]
     maps = keras.Input(MAP_SHAPE)
-    features = layers.Conv2D(filters, 1, activation="relu")(maps)
+    features = seeded.conv(filters, 1, activation="relu")(maps)
     for _ in range(hyperparameters["blocks"]):
         # Each cell sees its neighbours, and the best that the whole map has to offer.
         best = layers.GlobalMaxPooling2D(keepdims=True)(features)
-        change = layers.Conv2D(filters, 3, padding="same")(features) + layers.Conv2D(filters, 1)(best)
-        features = features + layers.Conv2D(filters, 1)(layers.ReLU()(change))
+        change = seeded.conv(filters, 3, padding="same")(features) + seeded.conv(filters, 1)(best)
+        features = features + seeded.conv(filters, 1)(layers.ReLU()(change))
     features = layers.ReLU()(features)
-    cells = layers.Flatten()(layers.Conv2D(1, 1)(features))
-    beyond = layers.Dense(1)(layers.Dense(filters, activation="relu")(layers.GlobalMaxPooling2D()(features)))
+    cells = layers.Flatten()(seeded.conv(1, 1)(features))
+    beyond = seeded.dense(1)(seeded.dense(filters, activation="relu")(layers.GlobalMaxPooling2D()(features)))
     logits = layers.Concatenate(name="logits")([cells, beyond])
     return keras.Model(maps, layers.Softmax()(logits))
 

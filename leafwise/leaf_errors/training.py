@@ -65,7 +65,7 @@ def train_paper_network(
     on_epoch: OnEpoch,
 ) -> Trained:
     started = _start(seed)
-    network = paper_network(hyperparameters, settings.dropout)
+    network = paper_network(hyperparameters, settings.dropout, seed)
     optimizer = keras.optimizers.Adam(hyperparameters["learning_rate"])
     network.compile(optimizer, "categorical_crossentropy", metrics=["accuracy"], steps_per_execution=16)
     one_hot = np.eye(CLASS_COUNT, dtype=np.float32)
@@ -105,7 +105,7 @@ def train_default_network(
     schedule = keras.optimizers.schedules.CosineDecay(
         peak_rate / 50, max(steps - warm_up, 1), warmup_target=peak_rate, warmup_steps=warm_up
     )
-    network = default_network(hyperparameters)
+    network = default_network(hyperparameters, seed)
     optimizer = keras.optimizers.Adam(schedule, global_clipnorm=2.0)
     network.compile(optimizer, "sparse_categorical_crossentropy", metrics=["accuracy"], steps_per_execution=16)
     history = _fit(

@@ -1,3 +1,5 @@
+import random
+
 import numpy as np
 import pytest
 from scipy.special import softmax
@@ -20,12 +22,25 @@ from leafwise.simulation.detector import Detector
 def test_the_papers_network_is_as_its_section_2_4_describes():
     from leafwise.leaf_errors.networks import paper_network
 
-    network = paper_network(UNTUNED["paper"], 0.01)
+    network = paper_network(UNTUNED["paper"], 0.01, 0)
     block = ["Conv2D", "BatchNormalization", "Dropout"] * 2 + ["MaxPooling2D"]
     assert [type(layer).__name__ for layer in network.layers[1:]] == [*block * 3, "Flatten", "Dense", "Dense"]
     kernels = [tuple(layer.kernel.shape) for layer in network.layers if hasattr(layer, "kernel")]
     filters = [2, 16, 32, 64, 64, 128, 128]
     assert kernels == [*((1, 3, *filters[index : index + 2]) for index in range(6)), (3 * 6 * 128, 512), (512, 121)]
+
+
+@pytest.mark.parametrize(("name", "dropout"), [("default", ()), ("paper", (0.5,))])
+def test_a_network_depends_on_its_seed_and_on_no_shared_generator(name, dropout):
+    from leafwise.leaf_errors import networks
+
+    def outputs(seed, shared_seed):
+        random.seed(shared_seed)
+        network = getattr(networks, f"{name}_network")(UNTUNED[name], *dropout, seed)
+        inputs = np.random.default_rng(0).random((2, *network.input_shape[1:]))
+        return network(inputs, training=True).numpy().tolist()
+
+    assert outputs(0, 1) == outputs(0, 2) != outputs(1, 1)
 
 
 def test_the_search_is_seeded_stays_in_its_space_and_returns_the_best():
