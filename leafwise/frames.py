@@ -30,7 +30,7 @@ def collimator_axes(mlc: Mlc, collimator_deg: float) -> Array:
     >>> (np.array([10, 0]) @ collimator_axes(KNOWN_MLCS["hd120"], 90)).round().tolist()  # bank A turns to +Y
     [0.0, 10.0]
     """
-    return rotation(collimator_deg)[::-1] if mlc.layers[0].name == "MLCY" else rotation(collimator_deg)
+    return rotation(collimator_deg)[::-1] if mlc.axes[0] == "Y" else rotation(collimator_deg)
 
 
 def gantry_axes(patient_position: str, gantry_deg: float, couch_deg: float) -> Array:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, as_completed
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from leafwise.errors import Refusal
 from leafwise.memory import keep_freed_memory
@@ -42,11 +42,12 @@ class Workers(ExitStack):
             {self._executor.submit(_perform, version, function, job): place for place, job in enumerate(jobs)}
         )
 
-    def map(self, function: Callable[[Task], Result], jobs: Sequence[Task], title: str) -> list[Result]:
-        """In the jobs' order, with a progress bar on a terminal."""
+    def starmap(self, function: Callable[..., Result], jobs: Sequence[tuple[Any, ...]], title: str) -> list[Result]:
+        """Each job is a call's arguments. In the jobs' order, with a progress bar on a terminal."""
         from tqdm import tqdm
 
-        results = dict(tqdm(self.each(function, jobs), title, len(jobs), disable=None, leave=False))
+        finished = self.each(lambda job: function(*job), jobs)
+        results = dict(tqdm(finished, title, len(jobs), disable=None, leave=False))
         return [results[place] for place in range(len(jobs))]
 
     def _finished(self, places: dict[Future[Result], int]) -> Iterator[tuple[int, Result]]:

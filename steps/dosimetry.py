@@ -18,14 +18,13 @@ def entry(cases: str = "none", machine: str = "unnamed") -> None:
     require_machine_name(machine)
     compared = compare_cases(folder_of(cases))
     rates = compared.rates
-    tests = paired_tests(rates, ["site", "against", "criteria", "normalisation"], rates["predicted"] - rates["planned"])
+    changes = rates["predicted"] - rates["planned"]
+    tests = paired_tests(rates, ["site", "against", "criteria", "normalisation"], changes)
     page = cases_page(compared, tests)
     with step_run("dosimetry", machine) as run_id:
         for name, table in {"pass_rates": rates, "pass_rate_tests": tests}.items():
             mlflow.log_dict(table.to_dict("list"), f"{name}.json")
         mlflow.log_dict(compared.figures.to_dict("list"), "dvh_figures.json")
         mlflow.log_text(page, PAGE)
-        mlflow.log_metrics(
-            {"cases": rates["case"].nunique(), "pass_rate_change": (rates["predicted"] - rates["planned"]).mean()}
-        )
+        mlflow.log_metrics({"cases": rates["case"].nunique(), "pass_rate_change": changes.mean()})
     say(f"[{machine}] dosimetry: {StepRun.of(run_id).uri_of(PAGE)}")

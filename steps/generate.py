@@ -59,7 +59,7 @@ def run(source: Source, profile: Profile) -> Dataset:
             replace(plan, machine=source.machine)
             for plan in synthetic_cohort(site, count, source.mlc, profile.seed, purpose)
         ]
-        return workers.map(_through_file, list(zip(plans, paths, strict=True)), f"  {site} plans")
+        return workers.starmap(write_and_read, list(zip(plans, paths, strict=True)), f"  {site} plans")
 
     def work(folder: Path) -> None:
         grid = build_grid(source.plans + synthetic(folder, "prostate", synthetic_count, "development"), pairs)
@@ -93,7 +93,3 @@ def run(source: Source, profile: Profile) -> Dataset:
     tags = {"mlc": describe_mlc(source.mlc), "plans": origin, "split": data.split}
     with Workers() as workers:
         return Dataset(run_once("generate", source.machine, settings, [], work, **tags), profile)
-
-
-def _through_file(job: tuple[Plan, Path]) -> Plan:
-    return write_and_read(*job)

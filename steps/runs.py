@@ -4,7 +4,7 @@ import hashlib
 import json
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import distributions
@@ -104,8 +104,8 @@ def came_from(run: StepRun) -> dict[str, str]:
 
 @contextmanager
 def step_run(step: str, machine: str, title: str = "") -> Iterator[str]:
-    """The top-level run if it was started for this step, or else a nested one. Yields its id."""
-    with nullcontext() if _started_for(step) else mlflow.start_run(nested=True):
+    """A named run for this step. Yields its id."""
+    with _run_for(step):
         _name_run(step, machine, title)
         yield active_run_id()
 
@@ -181,8 +181,9 @@ def run_once(
             mlflow.log_metrics(done.metrics)
         return done
     say(job.label)
-    with step_run(step, machine, title) as run_id:
+    with _run_for(step):
         job.perform()
+        run_id = active_run_id()
     return StepRun.of(run_id)
 
 
@@ -196,6 +197,11 @@ def log_params(values: dict[str, Any]) -> None:
     """`mlflow run` has logged the entry point's own parameters, and logging a key twice raises."""
     logged = mlflow.get_run(active_run_id()).data.params
     mlflow.log_params({name: value for name, value in values.items() if name not in logged})
+
+
+def _run_for(step: str) -> AbstractContextManager[object]:
+    """The top-level run if it was started for this step, or else a nested one."""
+    return nullcontext() if _started_for(step) else mlflow.start_run(nested=True)
 
 
 def _name_run(step: str, machine: str, title: str) -> None:

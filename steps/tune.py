@@ -62,7 +62,7 @@ def run(trainer: Trainer) -> StepRun:
 
 
 def _share(dataset: Dataset, network: str) -> None:
-    from leafwise.leaf_errors.search import share_search
+    from leafwise.leaf_errors.search import run_search
 
     # A worker's first trial comes after the chief has made and validated the data, so that all use the same runs.
     trainer = cache(lambda: _reduced(Trainer.after_validation(dataset, network)))
@@ -72,7 +72,7 @@ def _share(dataset: Dataset, network: str) -> None:
     else:
         mlflow.set_tag("mlflow.runName", f"tune worker ({dataset.machine})")
     count, seed = getattr(dataset.profile.tuning, network).trials, dataset.profile.seed
-    share_search(network, count, seed, lambda drawn: _trial(trainer(), drawn, network).metrics["val_loss"])
+    run_search(network, count, seed, lambda drawn: _trial(trainer(), drawn, network).metrics["val_loss"])
 
 
 def _reduced(trainer: Trainer) -> Trainer:

@@ -21,7 +21,7 @@ def validate(paired: list[PairedBeam]) -> pd.DataFrame:
     table = pd.DataFrame(
         {
             "residual_mm": each.residual_mm,
-            "coverage": np.isfinite(each.error_mm).mean(),
+            "coverage": each.coverage,
             "p99_error_mm": np.nanquantile(np.abs(each.error_mm), 0.99),
             "speed_mm_per_s": np.abs(velocity_mm_per_s(each.beam, Pace().times_s(each.beam))).max(),
             "machine": f"{each.plan.machine} {describe_mlc(each.beam.mlc)} {each.simulated}",

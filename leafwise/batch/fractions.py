@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from pathlib import Path
 
 from leafwise.batch.following import Part
 from leafwise.batch.sources import Source
@@ -18,6 +19,11 @@ class Fraction:
     parts: tuple[Part, ...]
     time: datetime  # of the first delivery
     time_stated: bool = True  # or else it is the file's own
+
+    @property
+    def place(self) -> tuple[datetime, Path]:
+        """In a list of checks."""
+        return self.time, self.deliveries[0].path
 
 
 def fractions_of(singles: Iterable[Fraction]) -> list[Fraction]:

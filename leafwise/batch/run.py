@@ -66,7 +66,9 @@ def run_batch(folder: Path, settings: Settings, own: set[Path], models_of: Calla
     except (OSError, sqlite3.Error) as error:
         raise Refusal(f"{out}: {getattr(error, 'strerror', None) or error}") from error
     ranks = {"fail": 0, "inconclusive": 1, "pass": 2}
-    checks.sort(key=lambda each: (ranks[each.outcome.record.verdict], each.pairing.machine, *_place(each.pairing)))
+    checks.sort(
+        key=lambda each: (ranks[each.outcome.record.verdict], each.pairing.machine, each.pairing.fraction.place)
+    )
     return Batch(folder, settings, checks, sorted(unrelated + unpaired + refused, key=lambda each: each.path))
 
 
@@ -116,7 +118,3 @@ def _order(pairing: Pairing, settings: Settings, models: MachineModels) -> Order
         settings.all_reports,
         pairing.other_patient,
     )
-
-
-def _place(pairing: Pairing) -> tuple[object, ...]:
-    return pairing.fraction.time, pairing.fraction.deliveries[0].path

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from leafwise.batch.pairing import Pairing
     from leafwise.batch.run import Batch
     from leafwise.check.machine_models import MachineModels
+    from leafwise.report.batch import Rows
 
 _OUT_ROOT = "leafwise-batch"
 _MAX_ROWS = 40
@@ -36,7 +37,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def execute(options: Namespace) -> Output:
     from leafwise.batch.run import INDEX, TABLE, Settings, run_batch
     from leafwise.registry.machine_models import models_for_images, models_for_logs
-    from leafwise.report.batch import check_rows, counts, index_page, unchecked_rows, write_table
+    from leafwise.report.batch import index_page, rows_of, write_table
 
     if options.machine is not None:
         require_machine_name(options.machine)
@@ -52,12 +53,13 @@ def execute(options: Namespace) -> Output:
 
     settings = Settings(out.resolve(), options.machine, options.tolerance, options.all_reports, options.scheduler)
     batch = run_batch(folder, settings, _own_paths(), models_of)
-    write_report(out / INDEX, index_page(batch))
+    rows = rows_of(batch)
+    write_report(out / INDEX, index_page(batch, rows))
     with writing(out / TABLE):
-        write_table(batch, out / TABLE)
-    values: dict[str, Any] = {"index": str(out / INDEX), "csv": str(out / TABLE), "counts": counts(batch)}
-    values |= {"recorded": _record(batch), "checks": check_rows(batch), "unchecked": unchecked_rows(batch)}
-    return Output(values, _text(batch, values), int(not batch.all_pass))
+        write_table(rows, out / TABLE)
+    values: dict[str, Any] = {"index": str(out / INDEX), "csv": str(out / TABLE), "counts": rows.counts}
+    values |= {"recorded": _record(batch), "checks": rows.checks, "unchecked": rows.unchecked}
+    return Output(values, _text(rows, values), int(not batch.all_pass))
 
 
 def _own_paths() -> set[Path]:
@@ -68,31 +70,26 @@ def _own_paths() -> set[Path]:
 
 
 def _record(batch: "Batch") -> dict[str, int]:
-    checks = sorted(batch.checks, key=lambda each: (each.outcome.record.time, each.pairing.fraction.deliveries[0].path))
+    checks = sorted(batch.checks, key=lambda each: each.pairing.fraction.place)
     return record([each.outcome.record for each in checks if each.pairing.machine])
 
 
-def _text(batch: "Batch", values: dict[str, Any]) -> str:
-    rows = [
-        [row["verdict"], row["machine"], row["deliveries"][0], "; ".join(row["reasons"])[:100]]
-        for row in values["checks"]
+def _text(rows: "Rows", values: dict[str, Any]) -> str:
+    shown = [
+        [row["verdict"], row["machine"], row["deliveries"][0], "; ".join(row["reasons"])[:100]] for row in rows.checks
     ]
-    rows += [
-        [row["state"], "", row["file"], row["reason"]]
-        for row, each in zip(values["unchecked"], batch.unchecked, strict=True)
-        if each.needs_attention
-    ]
-    rows.sort(key=lambda row: row[0] == "pass")
-    nameless = sum(not each.pairing.machine for each in batch.checks)
+    shown += [[row["state"], "", row["file"], row["reason"]] for row in rows.needing_attention]
+    shown.sort(key=lambda row: row[0] == "pass")
+    nameless = sum(not row["machine"] for row in rows.checks)
     lines = [
-        *([f"... and {len(rows) - _MAX_ROWS} more."] if len(rows) > _MAX_ROWS else []),
+        *([f"... and {len(shown) - _MAX_ROWS} more."] if len(shown) > _MAX_ROWS else []),
         "",
-        ", ".join(f"{count} {state}" for state, count in values["counts"].items() if count) + ".",
-        f"{sum(each.new for each in batch.checks)} of the {len(batch.checks)} check(s) are new.",
+        ", ".join(f"{count} {state}" for state, count in rows.counts.items() if count) + ".",
+        f"{sum(row['new'] for row in rows.checks)} of the {len(rows.checks)} check(s) are new.",
         *(f"Recorded {count} for `leafwise trend`, on {name}." for name, count in values["recorded"].items() if count),
         f"Store: {local_database() or 'MLFLOW_TRACKING_URI'}",
         *([f"{nameless} name no machine, and were not recorded; give --machine."] if nameless else []),
         f"Index: {values['index']}",
         f"Table: {values['csv']}",
     ]
-    return "\n".join([table(["verdict", "machine", "delivery", "why"], rows[:_MAX_ROWS]), *map(printable, lines)])
+    return "\n".join([table(["verdict", "machine", "delivery", "why"], shown[:_MAX_ROWS]), *map(printable, lines)])

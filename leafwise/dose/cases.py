@@ -70,9 +70,9 @@ def compare_cases(folder: Path) -> Cases:
             for name, each in zip(names, structures, strict=True)
             if (drawn := dvhs(each, doses))
         }
-        curves = curves or histograms
+        curves, level_gy = curves or histograms, doses[0].values.max() / 2
         for name, histogram in histograms.items():
-            values = [each.figures(doses[0].values.max() / 2) for each in histogram]
+            values = [each.figures(level_gy) for each in histogram]
             figures += [(case, name, figure, *(each[figure] for each in values)) for figure in values[0]]
     return Cases(
         pd.DataFrame(rates, columns=["case", "site", "against", "criteria", "normalisation", *DOSES[:2]]),

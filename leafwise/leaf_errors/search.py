@@ -1,7 +1,6 @@
 """Keras Tuner's random search over a network's hyperparameters."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -18,20 +17,13 @@ def random_search(
     network: str, trials: int, seed: int, validation_loss: Callable[[Hyperparameters], float]
 ) -> Hyperparameters:
     """The best of up to `trials` distinct draws. The same seed draws the same ones in the same order."""
-    with _searched(network, trials, seed, validation_loss) as search:
-        return dict(search.get_best_hyperparameters()[0].values)
+    return dict(run_search(network, trials, seed, validation_loss).get_best_hyperparameters()[0].values)
 
 
-def share_search(network: str, trials: int, seed: int, validation_loss: Callable[[Hyperparameters], float]) -> None:
-    """The same draws, as the chief or the worker that Keras Tuner's environment variables name."""
-    with _searched(network, trials, seed, validation_loss):
-        pass
-
-
-@contextmanager
-def _searched(
+def run_search(
     network: str, trials: int, seed: int, validation_loss: Callable[[Hyperparameters], float]
-) -> Iterator[keras_tuner.RandomSearch]:
+) -> keras_tuner.RandomSearch:
+    """Alone, or as the chief or the worker that Keras Tuner's environment variables name. The draws are the same."""
     space = keras_tuner.HyperParameters()
     for name, values in SEARCH_SPACES[network].items():
         space.Choice(name, values)
@@ -55,4 +47,4 @@ def _searched(
             search.search(verbose=0)
         except _TrialError as failed:
             raise failed.args[0] from None
-        yield search
+    return search

@@ -4,7 +4,6 @@ import hashlib
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -51,9 +50,9 @@ def varied_samples(mlc: Mlc, count: int, seed: int) -> VariedSamples:
     for split, share in enumerate((1 - VALIDATION_SHARE, VALIDATION_SHARE)):
         decks = math.ceil(count * share / len(DECK))
         for first in range(0, decks, _DECKS_PER_JOB):
-            jobs.append((min(_DECKS_PER_JOB, decks - first), SPLITS[split], [seed, split, first]))
+            jobs.append((mlc, min(_DECKS_PER_JOB, decks - first), SPLITS[split], [seed, split, first]))
     with Workers() as workers:
-        parts = workers.map(partial(_deal, mlc), jobs, "  varied samples")
+        parts = workers.starmap(_deal, jobs, "  varied samples")
     return VariedSamples(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -67,9 +66,8 @@ def load_varied(path: Path) -> VariedSamples:
         return VariedSamples(*(archive[each.name] for each in fields(VariedSamples)))
 
 
-def _deal(mlc: Mlc, job: tuple[int, str, list[int]]) -> tuple[Array, ...]:
+def _deal(mlc: Mlc, decks: int, split: str, seed: list[int]) -> tuple[Array, ...]:
     """Each job has its own random stream, so the samples do not depend on the number of cores."""
-    decks, split, seed = job
     rng = np.random.default_rng(seed)
     labels = np.concatenate([rng.permutation(DECK) for _ in range(decks)])
     plan_hashes, maps = zip(*_samples(mlc, labels, rng), strict=True)

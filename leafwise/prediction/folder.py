@@ -4,8 +4,6 @@ from dataclasses import replace
 from itertools import permutations
 from pathlib import Path
 
-import numpy as np
-
 from leafwise.errors import Refusal
 from leafwise.formats.deliveries import files_of, is_log, read_any
 from leafwise.formats.files import files_in, read_bytes
@@ -55,7 +53,7 @@ def read_deliveries(folder: Path) -> tuple[list[PairedBeam], list[str]]:
             pair_delivery(delivery, [plan for plan in plans if plan not in delivered]) for delivery in log.deliveries
         ]
         for each in filter(None, matches):
-            if np.isfinite(each.error_mm).mean() < MIN_COVERAGE:
+            if each.coverage < MIN_COVERAGE:
                 unpaired.append(f"{log.source}: only part of a beam")
             else:
                 paired.append(replace(each, simulated=log.simulated))

@@ -25,6 +25,11 @@ class PairedBeam:
     simulated: bool = False
     site: str = ""
 
+    @property
+    def coverage(self) -> float:
+        """The share of the beam's leaf positions that were delivered."""
+        return float(np.isfinite(self.error_mm).mean())
+
     def with_constant_time(self) -> "PairedBeam":
         return self if self.constant_error_mm is None else replace(self, error_mm=self.constant_error_mm, times_s=None)
 

@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -14,59 +15,61 @@ from leafwise.errors import printable
 from leafwise.report.pages import render
 from leafwise.report.tables import write_csv
 
+_STATES = ("pass", "fail", "inconclusive", "ambiguous", "unpaired", "refused", "undelivered", "ignored")
 _COLUMNS = """
     verdict machine time time_source plan deliveries beams basis paired_by uncalibrated
     leaves_out leaves_doubtful largest_leaf largest_offset_mm reasons report
 """
 
 
-def check_rows(batch: Batch) -> list[dict[str, Any]]:
-    return [_check_row(each, batch) for each in batch.checks]
+@dataclass(frozen=True)
+class Rows:
+    """A batch as the page, the table and the terminal show it."""
+
+    checks: list[dict[str, Any]]
+    unchecked: list[dict[str, str]]
+    needing_attention: list[dict[str, str]]  # among the unchecked
+    counts: dict[str, int]  # checks by verdict, then files by why they are in none
 
 
-def unchecked_rows(batch: Batch) -> list[dict[str, str]]:
-    return [_unchecked_row(each, batch.folder) for each in batch.unchecked]
+def rows_of(batch: Batch) -> Rows:
+    checks = [_check_row(each, batch) for each in batch.checks]
+    unchecked = [_unchecked_row(each, batch.folder) for each in batch.unchecked]
+    needing_attention = [row for row, each in zip(unchecked, batch.unchecked, strict=True) if each.needs_attention]
+    found = Counter([*(row["verdict"] for row in checks), *(row["state"] for row in unchecked)])
+    return Rows(checks, unchecked, needing_attention, {state: found[state] for state in _STATES})
 
 
-def counts(batch: Batch) -> dict[str, int]:
-    """Checks by verdict, then files by why they are in none."""
-    found = Counter(
-        [*(each.outcome.record.verdict for each in batch.checks), *(each.state for each in batch.unchecked)]
-    )
-    states = ("pass", "fail", "inconclusive", "ambiguous", "unpaired", "refused", "undelivered", "ignored")
-    return {state: found[state] for state in states}
-
-
-def index_page(batch: Batch) -> str:
-    rows, ignored = unchecked_rows(batch), defaultdict(list)
-    for row in rows:
+def index_page(batch: Batch, rows: Rows) -> str:
+    ignored = defaultdict(list)
+    for row in rows.unchecked:
         if row["state"] == "ignored":
             ignored[row["reason"]].append(row["file"])
     return render(
         "batch.html",
         title=f"Batch: {printable(batch.folder.name)}",
         all_pass=batch.all_pass,
-        counts=counts(batch),
+        counts=rows.counts,
         tolerance_mm=batch.settings.tolerance_mm,
-        checks=check_rows(batch),
-        unchecked=[row for row, each in zip(rows, batch.unchecked, strict=True) if each.needs_attention],
-        undelivered=[row["file"] for row in rows if row["state"] == "undelivered"],
+        checks=rows.checks,
+        unchecked=rows.needing_attention,
+        undelivered=[row["file"] for row in rows.unchecked if row["state"] == "undelivered"],
         ignored=ignored,
         made=f"{datetime.now():%Y-%m-%d %H:%M}",
     )
 
 
-def write_table(batch: Batch, path: Path) -> None:
+def write_table(rows: Rows, path: Path) -> None:
     """A row for each check, and for each plan, image or log that is in none."""
-    rows = check_rows(batch) + [
+    listed = rows.checks + [
         {"verdict": row["state"], "plan" if row["state"] == "undelivered" else "deliveries": row["file"]}
         | {"reasons": row["reason"]}
-        for row in unchecked_rows(batch)
+        for row in rows.unchecked
         if row["state"] != "ignored"
     ]
     cells = [
         {name: " | ".join(map(str, value)) if isinstance(value, list) else value for name, value in row.items()}
-        for row in rows
+        for row in listed
     ]
     write_csv(pd.DataFrame(cells, columns=_COLUMNS.split()), path, "utf-8-sig")  # Excel needs the mark
 

@@ -109,7 +109,7 @@ def _model_fit(plan: Plan, logs: list[Log], models: MachineModels) -> ModelFit |
         return None
     logged_mm, predicted_mm = [np.zeros(0)], [np.zeros(0)]
     for delivery in (delivery for log in logs for delivery in log.deliveries):
-        if (paired := pair_delivery(delivery, [plan])) and np.isfinite(paired.error_mm).mean() >= MIN_COVERAGE:
+        if (paired := pair_delivery(delivery, [plan])) and paired.coverage >= MIN_COVERAGE:
             counted = (np.abs(paper_velocity_mm_per_s(paired.beam)) > MOVING_MM_PER_S) & np.isfinite(paired.error_mm)
             logged_mm.append(paired.error_mm[counted])
             predicted_mm.append(models.delivery.beam_error_mm(plan, paired.beam)[counted])

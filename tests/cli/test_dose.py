@@ -4,7 +4,7 @@ import shutil
 import numpy as np
 import pydicom
 import pytest
-from support import DATA, needs_data, window_plan
+from support import DATA, leafwise, needs_data, window_plan
 
 from leafwise.cli.main import main
 from leafwise.dose.dvh import dvhs
@@ -87,9 +87,9 @@ def dose(store):
 
 
 def run(capsys, arguments):
-    capsys.readouterr()
-    assert main([*arguments.split(), "--json"]) == 0
-    return json.loads(capsys.readouterr().out)
+    status, found = leafwise(capsys, *arguments.split())
+    assert status == 0
+    return found
 
 
 def test_a_feet_first_grid_reads_and_writes_the_same(dose, store):
