@@ -10,7 +10,7 @@ from machines import images_of, random_panel, real_plans
 from leafwise.check.images import image_evidence
 from leafwise.check.leaves import check
 from leafwise.exposure import exposure
-from leafwise.leaf_errors.fit.views import binned
+from leafwise.imaging.pixels import binned
 from leafwise.offsets import with_offsets
 from leafwise.types import Image
 

@@ -7,11 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from leafwise.formats.plan_folder import read_plan_folder
+from leafwise.imaging.commissioning import commission, sound_images
+from leafwise.imaging.constants import Calibration
+from leafwise.mlcs import KNOWN_MLCS
+from leafwise.simulation.cohorts import synthetic_cohort
 from leafwise.simulation.panel import Panel
-from leafwise.types import Image, Plan
+from leafwise.types import Beam, Image, Plan
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
-NOMINAL_GAP_AND_TRANSMISSION = {"hd120": (0.9, 0.012), "millennium": (1.5, 0.015), "agility": (0.3, 0.005)}
+NOMINAL_GAP_AND_TRANSMISSION = {"hd120": (0.1, 0.012), "millennium": (0.35, 0.015), "agility": (0.2, 0.005)}
 
 
 def real_plans(mlc: str) -> Iterator[Plan]:
@@ -25,23 +29,40 @@ def real_plans(mlc: str) -> Iterator[Plan]:
         )
 
 
-def random_panel(
-    mlc: str, rng: np.random.Generator, gap_change_mm: float = 0.0, shift_mm: tuple[float, float] = (0, 0)
-) -> Panel:
-    """A detector that the fit is not told of, with 0.5% noise and its output up to 2% off."""
+def random_panel(mlc: str, rng: np.random.Generator) -> Panel:
+    """A head and a panel that the fit is not told of, with the panel up to 3 mm out of place and 0.5% noise."""
     gap_mm, transmission = NOMINAL_GAP_AND_TRANSMISSION[mlc]
     return Panel(
+        seed=int(rng.integers(2**31)),
         output=rng.uniform(0.98, 1.02),
-        blur_mm=rng.uniform(0.9, 1.5),
+        blur_mm=rng.uniform(0.8, 1.4),
         blur_shape=rng.uniform(1, 2),
         scatter_share=rng.uniform(0.08, 0.25),
         scatter_mm=rng.uniform(4, 10),
-        transmission=transmission * rng.uniform(0.6, 1.1),
+        transmission=transmission * rng.uniform(0.5, 1.1),
         interleaf_mm=transmission * rng.uniform(0.3, 1),
         horns=rng.uniform(-0.03, 0.04),
-        leaf_gap_mm=gap_mm + gap_change_mm,
-        shift_mm=shift_mm,
+        leaf_gap_mm=gap_mm + rng.uniform(-0.1, 0.2),
+        tip_blur_mm=rng.uniform(0.2, 0.6),
+        tip_tail_share=rng.uniform(0.05, 0.2),
+        tongue_groove_mm=rng.uniform(0.2, 0.45),
+        tongue_groove_taper_mm=rng.choice([0, 3, 10]),
+        end_leak_share=rng.uniform(0.001, 0.012),
+        leaf_sag_mm=rng.uniform(0.05, 0.25),
+        sag_mm=tuple(rng.uniform(-0.5, 0.5, 2)),
+        shift_mm=tuple(rng.uniform(-3, 3, 2)),
+        turn_deg=rng.uniform(-0.4, 0.4),
+        stuck_pixels=20,
+        stuck_rows=1,
+        stuck_columns=1,
     )
+
+
+def calibration_of(panel: Panel, mlc: str, rng: np.random.Generator, like: Beam) -> Calibration:
+    """From six synthetic arcs, at the energy and fluence mode of this beam."""
+    arcs = [beam for plan in synthetic_cohort("prostate", 3, KNOWN_MLCS[mlc], 0, "calibration") for beam in plan.beams]
+    beams = [replace(arc, energy_mv=like.energy_mv, fluence_mode=like.fluence_mode) for arc in arcs]
+    return commission(sound_images([panel.image_of(beam, rng) for beam in beams], beams), {})[0]
 
 
 def images_of(plan: Plan, panel: Panel, rng: np.random.Generator) -> list[Image]:

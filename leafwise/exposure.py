@@ -28,14 +28,17 @@ class Exposure:
         return self.exposed & self.opens[:, None]
 
 
-def exposure(beams: Sequence[Beam], panels_mm: Sequence[Array] | None = None) -> Exposure:
-    """`panels_mm` gives for each beam the stretch (pairs, 2) of each pair's travel that is on the panel."""
+def exposure(beams: Sequence[Beam], panels_mm: Sequence[Array] | None = None, least_gap_mm: float = 0.0) -> Exposure:
+    """Return for how much of the MU each tip shows, while its pair's lit gap is at least `least_gap_mm`.
+
+    `panels_mm` gives for each beam the stretch (pairs, 2) of each pair's travel that is on the panel.
+    """
     pairs = beams[0].mlc.pair_count
     exposed_mu, opens = np.zeros((pairs, 2)), np.zeros(pairs, dtype=bool)
     for place, beam in enumerate(beams):
         fractions, shares = moments(beam.fraction)
         visible, gap_mm = visibility(beam, fractions, panels_mm[place] if panels_mm else None)
-        exposed_mu += beam.weight_mu * np.tensordot(shares, visible, 1)
+        exposed_mu += beam.weight_mu * np.tensordot(shares, visible & (gap_mm >= least_gap_mm)[..., None], 1)
         opens |= (gap_mm > MIN_OPEN_GAP_MM).any(axis=0) & (beam.weight_mu > 0)
     return Exposure(exposed_mu / (sum(beam.weight_mu for beam in beams) or 1.0), opens)
 

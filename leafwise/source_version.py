@@ -5,7 +5,7 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
-COMPUTING = ("check", "fluence", "formats", "leaf_errors", "prediction", "simulation")
+COMPUTING = ("check", "fluence", "formats", "imaging", "leaf_errors", "prediction", "simulation")
 WORKING = (*COMPUTING, "batch", "profiles", "report", "steps", "trend")  # all that a worker may run
 
 

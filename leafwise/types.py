@@ -47,6 +47,11 @@ class Mlc:
         return np.repeat(range(len(self.layers)), [len(each.boundaries_mm) - 1 for each in self.layers])
 
     @cached_property
+    def bank_of_leaf(self) -> Array:
+        """Each leaf's bank, shape (pairs, 2): 0 and 1 for A and B of the first layer, 2 and 3 for the second."""
+        return 2 * self.layer_of_pair[:, None] + np.arange(2)
+
+    @cached_property
     def leaf_numbers(self) -> Array:
         """Each pair's number within its layer, from 1 at the most negative edge."""
         return np.concatenate([np.arange(1, len(layer.boundaries_mm)) for layer in self.layers])
@@ -170,22 +175,32 @@ class Plan:
             raise Refusal(f"beam {number} has no meterset, so it cannot be summed with the other beams")
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Settings:
+    """What an image's header says of the machine during one exposure, where it does."""
+
+    energy_mv: float | None = None
+    unflattened: bool | None = None
+    gantry_deg: float | None = None
+    collimator_deg: float | None = None
+    jaws_mm: dict[str, Array] = field(default_factory=dict)  # by axis, 'X' or 'Y'
+
+
 @dataclass(frozen=True, eq=False)
-class Image:
-    """A portal image. Positions are (X, Y) in the gantry's frame, projected to the isocentre."""
+class Image(Settings):
+    """A portal image, with its first exposure's settings.
+
+    Positions are (X, Y) in the gantry's frame, projected to the isocentre.
+    """
 
     pixels: Array  # (rows, columns), rescaled; possibly inverted
     first_pixel_mm: Array  # the centre of pixel (0, 0)
     steps_mm: Array  # (2, 2) the move to the next row, and to the next column
     distance_mm: float  # from the source to the panel
     unit: str = ""  # 'CU' for a dosimetric image
-    # What the header says of the delivery, where it does.
     beam_number: int | None = None
-    mu: float | None = None
-    energy_mv: float | None = None
-    gantry_deg: float | None = None
-    collimator_deg: float | None = None
-    jaws_mm: dict[str, Array] = field(default_factory=dict)  # by axis, 'X' or 'Y'
+    mu: float | None = None  # of all its exposures
+    later_exposures: tuple[Settings, ...] = ()
     machine: str = ""
     simulated: bool = False
     source: str = field(default="", repr=False)  # the file, for messages; never stored

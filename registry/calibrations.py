@@ -1,19 +1,74 @@
-"""A calibration as the tags of a model version."""
+"""A calibration in the registry: its constants in a file, and their headline figures in the version's tags."""
 
 import json
-from dataclasses import asdict
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
-from leafwise.leaf_errors.fit.constants import Calibration, Constants
+import numpy as np
+
+from leafwise.errors import Refusal
+from leafwise.imaging.constants import Calibration, Constants, FlatField, nominal_constants, nominal_cu_per_mu
 from leafwise.registry.champions import find_champion, mlc_tags
 from leafwise.registry.names import CALIBRATION
 from leafwise.types import Mlc
 
-FORMAT = 1
+FORMAT = 2
+_FILE = "constants.npz"
+_FORMAT_1_GAP_SIGMA_MM = 0.1  # its gap was read with a simpler model of the leaf ends
+
+
+def headline(constants: Constants) -> dict[str, Any]:
+    values, sigmas = constants.values, constants.sigmas
+    return {
+        "leaf_gap_mm": float(values["leaf_gap_mm"][0]),
+        "leaf_gap_sigma_mm": float(sigmas["leaf_gap_mm"][0]),
+        "transmission": float(values["transmission"].mean()),
+        "output_per_mu": float(np.exp(values["output"][0])) if constants.absolute else None,
+        "panel_shift_mm": values["panel_shift_mm"].tolist(),
+        "panel_shift_sigma_mm": sigmas["panel_shift_mm"].tolist(),
+        "images": constants.images,
+        "flat_field": constants.flat_field is not None,
+    }
 
 
 def calibration_tags(calibration: Calibration, mlc: Mlc) -> dict[str, str]:
-    constants = {setting: asdict(each) for setting, each in calibration.items()}
+    constants = {setting: headline(each) for setting, each in calibration.items()}
     return {"format": str(FORMAT), **mlc_tags(mlc), "constants": json.dumps(constants)}
+
+
+def save_calibration(calibration: Calibration, folder: Path) -> None:
+    arrays: dict[str, Any] = {}
+    index = {}
+    for place, (setting, each) in enumerate(calibration.items()):
+        sizes = {name: len(places) for name, places in each.places.items()}
+        index[setting] = sizes, each.images, each.absolute, each.leakage_learnt
+        own = {"mean": each.mean, "covariance": each.covariance, "repeat_sigma": each.repeat_sigma}
+        arrays |= {
+            f"{place}/{name}": array
+            for name, array in (own | (vars(each.flat_field) if each.flat_field else {})).items()
+        }
+    np.savez_compressed(folder / _FILE, index=json.dumps(index), **arrays)
+
+
+def load_calibration(folder: Path) -> Calibration:
+    calibration = {}
+    with np.load(folder / _FILE) as stored:
+        for place, (setting, (sizes, *facts)) in enumerate(json.loads(str(stored["index"])).items()):
+            own = {name.partition("/")[2]: stored[name] for name in stored if name.startswith(f"{place}/")}
+            places = np.split(np.arange(len(own["mean"])), np.cumsum(list(sizes.values()))[:-1])
+            images, absolute, leakage_learnt = facts
+            calibration[setting] = Constants(
+                dict(zip(sizes, places, strict=True)),
+                own["mean"],
+                own["covariance"],
+                own["repeat_sigma"],
+                images,
+                absolute,
+                leakage_learnt,
+                FlatField(own["gain"], own["first_mm"]) if "gain" in own else None,
+            )
+    return calibration
 
 
 def champion_calibration(machine: str, mlc: Mlc) -> tuple[Calibration, str | None]:
@@ -21,5 +76,26 @@ def champion_calibration(machine: str, mlc: Mlc) -> tuple[Calibration, str | Non
     if (champion := find_champion(CALIBRATION, machine)) is None:
         return {}, None
     champion.require(FORMAT, mlc)
-    tags, name = champion.tags, champion.name
-    return {setting: Constants(**values) for setting, values in json.loads(tags["constants"]).items()}, name
+    if champion.tags["format"] == "1":
+        stored = json.loads(champion.tags["constants"])
+        return {setting: _from_format_1(setting, values, mlc) for setting, values in stored.items()}, champion.name
+    try:
+        return load_calibration(champion.folder), champion.name
+    except OSError as error:
+        raise Refusal(f"the constants of {champion.name} cannot be read ({error.strerror})") from error
+
+
+def _from_format_1(setting: str, stored: dict[str, Any], mlc: Mlc) -> Constants:
+    """Format 1 held a leaf gap, a panel shift and an output. All else is nominal."""
+    energy, _, distance = setting.rpartition(" at ")
+    cu_per_mu = stored["output_per_mu"] or nominal_cu_per_mu(10 * float(distance.removesuffix(" cm")))
+    constants = nominal_constants(mlc, not energy.endswith(("MV", "unstated")), cu_per_mu)
+    known = {
+        "leaf_gap_mm": (stored["leaf_gap_mm"], max(stored["leaf_gap_sigma_mm"], _FORMAT_1_GAP_SIGMA_MM)),
+        "panel_shift_mm": (stored["panel_shift_mm"], stored["panel_shift_sigma_mm"]),
+        "output": (np.log(cu_per_mu), 0.015),
+    }
+    for name, (value, sigma) in known.items():
+        places = constants.places[name]
+        constants.mean[places], constants.covariance[places, places] = value, np.square(sigma)
+    return replace(constants, images=stored["images"], absolute=stored["output_per_mu"] is not None)

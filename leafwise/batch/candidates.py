@@ -8,8 +8,8 @@ import numpy as np
 
 from leafwise.batch.sources import Source
 from leafwise.batch.summaries import Summary
-from leafwise.check.evidence import mu_disagreement
 from leafwise.formats.labels import Label
+from leafwise.tolerances import mu_disagreement
 
 _MAX_MEAN_EXCESS_MM = 1.0  # of a log's ranges over its beam's; a true pair has about 0.1
 

@@ -31,6 +31,8 @@ class Outcome:
     reasons: list[str]
     beams: list[int]
     flagged: list[LeafResult]  # those that are out or doubtful
+    standing_out: list[LeafResult]
+    not_checked: list[str]
     largest: LeafResult | None  # the leaf with the largest offset
     uncalibrated: bool
     reported: bool
@@ -44,7 +46,7 @@ def check_order(order: Order) -> Outcome:
         evidence = replace(evidence, gaps=[*evidence.gaps, "the delivery and the plan name different patients"])
     result = check(evidence, order.tolerance_mm)
     flagged = [leaf for leaf in result.leaves if leaf.status in ("out", "doubtful")]
-    if reported := order.always_report or bool(flagged) or result.verdict == "fail":
+    if reported := order.always_report or bool(flagged or result.standing_out) or result.verdict == "fail":
         from leafwise.report.check import check_page  # slow to import
 
         page = check_page(result, evidence, order.machine, list(filter(None, [order.models.calibration_version])))
@@ -56,6 +58,8 @@ def check_order(order: Order) -> Outcome:
         result.reasons,
         result.beams,
         flagged,
+        result.standing_out,
+        result.not_checked,
         max(measured, key=lambda leaf: abs(leaf.offset_mm or 0), default=None),
         bool(evidence.uncalibrated),
         reported,

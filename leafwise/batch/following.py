@@ -4,11 +4,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from leafwise.batch.sources import Source, load, load_plan
-from leafwise.check.image_findings import FEW_PAIRS
 from leafwise.check.images import image_evidence
-from leafwise.check.matching import CLOSE_LIKENESS, match_beam
 from leafwise.errors import Refusal
-from leafwise.leaf_errors.fit.views import likeness
+from leafwise.imaging.matching import CLOSE_LIKENESS, compare, match_beam
+from leafwise.imaging.reading import FEW_PAIRS
 from leafwise.prediction.synchronisation import best_matches, differing_axes
 from leafwise.types import Image, Log, Plan
 
@@ -38,7 +37,9 @@ def plans_followed(question: Question) -> Followed:
         return _by_log(delivery, plans)
     assert isinstance(delivery, Image)
     return (
-        {0: (Part((match_beam(delivery, plans[0].beams).number,)),)} if question.named else _by_image(delivery, plans)
+        {0: (Part((match_beam(delivery, plans[0].beams).beam.number,)),)}
+        if question.named
+        else _by_image(delivery, plans)
     )
 
 
@@ -56,7 +57,8 @@ def _by_log(log: Log, plans: list[Plan]) -> Followed:
 
 def _by_image(image: Image, plans: list[Plan]) -> Followed:
     """Other patients' beams can look alike, so the fit must also explain nearly every row of the image."""
-    scores = [max(abs(likeness(image, beam)) for beam in plan.beams) for plan in plans]
+    likeness = {each.beam: each.likeness for each in compare(image, [beam for plan in plans for beam in plan.beams])}
+    scores = [max(likeness[beam] for beam in plan.beams) for plan in plans]
     followed: Followed = {}
     for place, plan in enumerate(plans):
         if scores[place] >= max(scores) - CLOSE_LIKENESS:

@@ -7,7 +7,7 @@ from leafwise.check.evidence import Evidence
 from leafwise.check.images import image_evidence
 from leafwise.check.logs import log_evidence
 from leafwise.errors import Refusal
-from leafwise.leaf_errors.fit.constants import Calibration
+from leafwise.imaging.constants import Calibration
 from leafwise.types import Image, Log, Plan
 
 

@@ -8,11 +8,6 @@ from leafwise.errors import Refusal
 from leafwise.exposure import Exposure
 from leafwise.types import Array, Beam, Plan
 
-MU_TOLERANCE_SHARE = 0.005
-MU_TOLERANCE_FLOOR = 0.1  # a meterset is often rounded to this
-ANGLE_TOLERANCE_DEG = 1.0
-JAW_TOLERANCE_MM = 1.0
-
 
 @dataclass(frozen=True, eq=False)
 class Picture:
@@ -45,13 +40,7 @@ class Evidence:
     pictures: Callable[[], list[Picture]]
     unchecked: tuple[str, ...] = ()  # beams that the delivery lacks; each one bars a pass
     uncalibrated: tuple[str, ...] = ()  # energies and panel distances for which nominal constants were used
-
-
-def mu_disagreement(planned_mu: float | None, delivered_mu: float | None) -> list[str]:
-    if planned_mu is None or delivered_mu is None:
-        return []
-    differs = abs(delivered_mu - planned_mu) > max(MU_TOLERANCE_SHARE * planned_mu, MU_TOLERANCE_FLOOR)
-    return [f"{delivered_mu:.1f} MU were delivered, not {planned_mu:.1f}"] if differs else []
+    not_checked: tuple[str, ...] = ()  # what this kind of evidence cannot show: 'mu', 'output', ...
 
 
 def unchecked_beams(asked: Plan, delivered: Container[int]) -> tuple[str, ...]:

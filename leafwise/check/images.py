@@ -1,121 +1,148 @@
-"""Portal images as evidence: one fit of every leaf to all of them."""
+"""Portal images as evidence: each is fitted alone, and all of them give one offset for each leaf."""
 
 from dataclasses import replace
 
 import numpy as np
-from scipy.ndimage import shift
 
-from leafwise.check import image_findings
 from leafwise.check.evidence import Evidence, Picture, select_beams, unchecked_beams
-from leafwise.check.matching import match_beam
 from leafwise.errors import Refusal
 from leafwise.exposure import Exposure, exposure
 from leafwise.fluence import ALONG_EDGES_MM, across_edges_mm
-from leafwise.leaf_errors.fit.constants import Calibration, constants_for, setting_of
-from leafwise.leaf_errors.fit.solve import Fit, ImageFit, fit_images
-from leafwise.leaf_errors.fit.views import View, make_view
+from leafwise.imaging import blur, findings
+from leafwise.imaging.constants import Calibration, constants_for, setting_of
+from leafwise.imaging.fitted import ImageFit
+from leafwise.imaging.header import header_disagreements, stated_share
+from leafwise.imaging.matching import Match, match_beam
+from leafwise.imaging.offsets import Measured, exposed_leaves, measure
+from leafwise.imaging.reading import ImageReading, on_all_cores, read_match
 from leafwise.offsets import offset_beam
 from leafwise.types import Array, Beam, Image, Plan
 
 MAX_IMAGES = 20
-MAX_SIGMA_MM = 1.5  # past this, the images say nothing useful of a leaf
 _FOREIGN_MISFIT_SHARE = 0.15
+_OPEN_GAP_MM = 0.7  # moving pairs "close" to about half a millimetre, and a picket is 1 mm wide
+_WELL_SEEN_MM = 0.2  # a leaf's sigma from its bank
+_LOOSE_BANK_MM = 1.5  # a sigma
 
 
 def image_evidence(plan: Plan, images: list[Image], beam_numbers: list[int], calibration: Calibration) -> Evidence:
-    """For the beams asked for, or all if none is."""
+    """Return what the images show of the beams asked for, or of all if none is."""
     asked = select_beams(plan, beam_numbers)
-    views = _views(plan, asked, images)
-    fit = fit_images(views, [constants_for(view.beam, view.image, calibration) for view in views])
-    disagreements, gaps = [], []
-    unexplained = np.zeros(fit.offset_mm.shape, dtype=bool)
-    for fitted in fit.images:
-        beam, image = fitted.view.beam, fitted.view.image
-        pairs, seen = image_findings.unexplained_pairs(fitted)
-        of_mu, of_axes = list(image_findings.mu_disagreements(fitted)), list(image_findings.axis_disagreements(fitted))
-        if _is_foreign(fitted, pairs.sum() > image_findings.FEW_PAIRS, bool(of_mu), bool(of_axes)):
-            raise Refusal(
-                f"{image.source}: it is nearest to beam {beam.number}, but does not show it; "
-                f"is it of another plan, or a cine frame?"
-            )
-        unexplained |= pairs[:, None]
-        disagreements += [f"beam {beam.number}: {each}" for each in of_mu + of_axes]
-        gaps += [f"beam {beam.number}: {each}" for each in (*seen, *image_findings.gaps(fitted))]
-
-    beams, panels_mm = [view.beam for view in views], [view.panel_mm for view in views]
-    offset_mm = np.where(fit.sigma_mm <= MAX_SIGMA_MM, fit.offset_mm, np.nan)
-    # A leaf that should be under a jaw may have come out from it.
-    clear_mm = np.where(np.abs(offset_mm) > 4 * fit.sigma_mm, offset_mm, 0)
-    meant, found = exposure(beams, panels_mm), exposure([offset_beam(beam, clear_mm) for beam in beams], panels_mm)
+    readings = on_all_cores(
+        lambda match: read_match(match, constants_for(match.beam, match.image, calibration)),
+        _matches(plan, asked, images),
+    )
+    for reading in readings:
+        _require_of_this_beam(reading)
+    # An image that is not of the whole planned beam blames no leaf.
+    trusted = [each.fit for each in readings if not each.widely_unexplained]
+    fits = [each.fit for each in readings]
+    measured = measure(trusted or fits)
+    if not trusted:
+        measured = replace(measured, offset_mm=measured.offset_mm * np.nan)
+    clear_mm = np.where(np.abs(measured.offset_mm) > 4 * measured.sigma_mm, measured.offset_mm, 0)
+    seen = _exposure(fits, measured, clear_mm)
+    # An open field is not meant to show leaves, unlike a beam whose leaves miss the panel.
+    open_field = not (seen.exposed.any() or exposure([each.beam for each in readings]).counted.any())
     return Evidence(
-        basis="simulated" if any(view.image.simulated for view in views) else "measured",
-        beams=beams,
-        delivered=[
-            replace(
-                offset_beam(view.beam, np.nan_to_num(offset_mm)), mu=view.beam.mu and (view.image.mu or view.beam.mu)
-            )
-            for view in views
-        ],
-        exposure=Exposure(np.maximum(meant.share, found.share), meant.opens),
-        offset_mm=offset_mm,
-        covariance_mm2=fit.covariance_mm2,
-        unexplained=unexplained,
+        basis="simulated" if any(fit.view.image.simulated for fit in fits) else "measured",
+        beams=[each.beam for each in readings],
+        delivered=[_delivered(each, measured, seen) for each in readings],
+        exposure=seen,
+        offset_mm=measured.offset_mm,
+        covariance_mm2=measured.covariance_mm2,
+        unexplained=np.any([each.unexplained for each in readings], axis=0)[:, None].repeat(2, axis=1),
         in_field_mm=np.abs(clear_mm),
-        by_beam={each.view.beam.number: _alone(each) for each in fit.images if len(views) > 1},
+        by_beam={fit.view.beam.number: _alone(fit) for fit in trusted if len(trusted) > 1},
         positions=None,
-        disagreements=disagreements,
-        gaps=gaps,
-        fluences=lambda: _fluences(fit),
-        pictures=lambda: [_picture(fitted) for fitted in fit.images],
-        unchecked=unchecked_beams(asked, [view.beam.number for view in views]),
-        uncalibrated=tuple(sorted({setting_of(view.beam, view.image) for view in views} - set(calibration))),
+        disagreements=[
+            f"beam {each.beam.number}: {text}" for each in readings for text in findings.disagreements(each)
+        ],
+        gaps=[f"beam {each.beam.number}: {text}" for each in readings for text in findings.doubts(each)],
+        fluences=lambda: _fluences(fits),
+        pictures=lambda: [_picture(fit) for fit in fits],
+        unchecked=unchecked_beams(asked, [each.beam.number for each in readings]),
+        uncalibrated=tuple(sorted({setting_of(fit.view.beam, fit.view.image) for fit in fits} - set(calibration))),
+        not_checked=(
+            *dict.fromkeys(name for each in readings for name in findings.not_checked(each)),
+            *["leaves"] * open_field,
+        ),
     )
 
 
-def _views(plan: Plan, asked: Plan, images: list[Image]) -> list[View]:
+def _matches(plan: Plan, asked: Plan, images: list[Image]) -> list[Match]:
     if len(images) > MAX_IMAGES:
         raise Refusal(f"more than the limit of {MAX_IMAGES} images; check the beams in groups, with --beam")
-    matched: dict[Beam, Image] = {}
+    matched: dict[Beam, Match] = {}
     for image in images:
-        beam = match_beam(image, sorted(plan.beams, key=lambda each: (each not in asked.beams, each in matched)))
-        if beam in matched:
+        match = match_beam(image, sorted(plan.beams, key=lambda each: (each not in asked.beams, each in matched)))
+        if earlier := matched.get(match.beam):
             raise Refusal(
-                f"{matched[beam].source} and {image.source} both show beam {beam.number}; give one image of each beam"
+                f"{earlier.image.source} and {image.source} both show beam {match.beam.number}; "
+                "give one image of each beam"
             )
-        matched[beam] = image
+        matched[match.beam] = match
     if not any(beam in matched for beam in asked.beams):
         raise Refusal(
             f"the images show beam {', '.join(str(beam.number) for beam in matched)}, which was not asked for"
         )
-    return [make_view(matched[beam], beam) for beam in asked.beams if beam in matched]
+    return [matched[beam] for beam in asked.beams if beam in matched]
 
 
-def _alone(fitted: ImageFit) -> tuple[Array, Array]:
-    counted = exposure([fitted.view.beam], [fitted.view.panel_mm]).counted
-    return np.where(counted & (fitted.own_sigma_mm <= MAX_SIGMA_MM), fitted.own_offset_mm, np.nan), fitted.own_sigma_mm
+def _require_of_this_beam(reading: ImageReading) -> None:
+    """An interrupted beam may be unlike the plan too, but its header differs in the MU alone."""
+    image, beam = reading.fit.view.image, reading.beam
+    differences = len(header_disagreements(image, beam))
+    if stated_share(image, beam) < 1 and differences == 1:
+        return
+    if reading.fit.misfit_share > _FOREIGN_MISFIT_SHARE or (reading.widely_unexplained and differences > 1):
+        raise Refusal(
+            f"{image.source}: it is nearest to beam {beam.number}, but does not show it; "
+            f"is it of another plan, or a cine frame?"
+        )
 
 
-def _is_foreign(fitted: ImageFit, widely_unexplained: bool, mu_differ: bool, axes_differ: bool) -> bool:
-    """An interrupted beam is unlike the plan too, but differs from it in its MU alone."""
-    stated_mu, planned_mu = fitted.view.image.mu, fitted.view.beam.mu
-    if stated_mu and planned_mu and stated_mu < 0.99 * planned_mu and not axes_differ:
-        return False
-    return fitted.misfit_share > _FOREIGN_MISFIT_SHARE or (widely_unexplained and mu_differ and axes_differ)
+def _exposure(fits: list[ImageFit], measured: Measured, clear_mm: Array) -> Exposure:
+    """Return the exposure as planned or as found, since a leaf that should be under a jaw may have come out.
+
+    The leaves of a pair that stays shut leave next to nothing in an image, and where they meet changes no dose.
+    They count only where they can be measured all the same.
+    """
+    beams, panels_mm = [fit.view.beam for fit in fits], [fit.travel_on_panel_mm for fit in fits]
+    cases = [beams, [offset_beam(beam, clear_mm) for beam in beams]]
+    meant, found = (exposure(each, panels_mm) for each in cases)
+    while_open = np.maximum(*(exposure(each, panels_mm, _OPEN_GAP_MM).share for each in cases))
+    well_seen = measured.banks(meant.exposed | found.exposed).from_bank_sigma_mm < _WELL_SEEN_MM
+    return Exposure(np.where(well_seen, np.maximum(meant.share, found.share), while_open), meant.opens)
 
 
-def _fluences(fit: Fit) -> tuple[list[Beam], Array]:
+def _delivered(reading: ImageReading, measured: Measured, seen: Exposure) -> Beam:
+    """Return the beam with the offsets found, less a bank's own where it may be the panel's."""
+    from_bank_mm = measured.banks(seen.exposed).from_bank_mm
+    offsets_mm = np.nan_to_num(np.where(measured.sigma_mm > _LOOSE_BANK_MM, from_bank_mm, measured.offset_mm))
+    beam = reading.beam
+    return replace(offset_beam(beam, offsets_mm), mu=beam.mu and (reading.fit.view.image.mu or beam.mu))
+
+
+def _alone(fit: ImageFit) -> tuple[Array, Array]:
+    """Return offsets and sigmas by one image, so that one beam's fault is not averaged away."""
+    measured = measure([fit])
+    return np.where(exposed_leaves([fit]), measured.offset_mm, np.nan), measured.sigma_mm
+
+
+def _fluences(fits: list[ImageFit]) -> tuple[list[Beam], Array]:
     """For a network: the plan with the machine's leaf gap, and the images without leakage, scatter or shift."""
-    beams, rows_mm = [], across_edges_mm(fit.images[0].view.beam.mlc)
-    total_mu = np.zeros((len(rows_mm) - 1, len(ALONG_EDGES_MM) - 1))
-    for fitted in fit.images:
-        view = fitted.view
-        beams.append(offset_beam(view.beam, np.zeros(fit.offset_mm.shape), fitted.constants.leaf_gap_mm))
-        window = np.ix_((view.across_mm - rows_mm[0]).astype(int), (view.along_mm - ALONG_EDGES_MM[0]).astype(int))
-        total_mu[window] += shift(fitted.primary_mu, -fitted.unknowns["shift_mm"][::-1], mode="nearest")
-    return beams, total_mu
+    beams, rows_mm = [], across_edges_mm(fits[0].view.beam.mlc)
+    total_mu = np.zeros((len(ALONG_EDGES_MM) - 1,) * 2)
+    for fit in fits:
+        view, trial = fit.view, fit.trial(fit.offset_mm)
+        beams.append(offset_beam(view.beam, np.zeros(fit.offset_mm.shape), max(fit.values["leaf_gap_mm"][0], 0)))
+        window = np.ix_(*((each - ALONG_EDGES_MM[0]).astype(int) for each in (view.across_mm, view.along_mm)))
+        total_mu[window] += (trial.primary_mu + fit.residual_mu) / trial.shares[blur.CORE].sum()
+    return beams, total_mu[(rows_mm[:-1] - ALONG_EDGES_MM[0]).astype(int).clip(0, len(total_mu) - 1)]
 
 
-def _picture(fitted: ImageFit) -> Picture:
-    view = fitted.view
-    measured_mu = np.where(view.on_panel, fitted.measured_mu, np.nan)
-    return Picture(f"Beam {view.beam.number}", view.along_mm, view.across_mm, fitted.as_planned_mu(), measured_mu)
+def _picture(fit: ImageFit) -> Picture:
+    view, as_planned_mu = fit.view, fit.trial(np.zeros(fit.offset_mm.shape)).modelled_mu
+    measured_mu = np.where(fit.on_panel, fit.measured_mu, np.nan)
+    return Picture(f"Beam {view.beam.number}", view.along_mm, view.across_mm, as_planned_mu, measured_mu)

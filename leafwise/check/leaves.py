@@ -1,13 +1,16 @@
 """From evidence to each leaf's result, by least squares or with a machine's network."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from leafwise.banks import Banks, banks_of
 from leafwise.check.evidence import Evidence
 from leafwise.check.positions import LIMITS_MM
 from leafwise.check.verdict import (
     DEFAULT_TOLERANCE_MM,
+    STANDS_OUT_MM,
+    STANDS_OUT_SIGMAS,
     BankResult,
     CheckResult,
     LeafResult,
@@ -23,6 +26,7 @@ from leafwise.types import BANKS, Array, Mlc
 if TYPE_CHECKING:
     from leafwise.leaf_errors.model import LeafModel
 
+_OUT_SIGMAS = 4.0
 _FIGURE_NAMES = {"mean_mm": "mean", "rms_mm": "RMS", "p95_mm": "95th-percentile", "peak_mm": "peak"}
 
 
@@ -34,11 +38,21 @@ def check(
     offset_mm, covariance_mm2 = evidence.offset_mm, evidence.covariance_mm2
     figures = {"offset_mm": offset_mm, "sigma_mm": np.sqrt(np.diag(covariance_mm2)).reshape(-1, 2)}
     statuses = leaf_status(offset_mm, figures["sigma_mm"], ~evidence.unexplained, tolerance_mm)
-    notes = np.select(
-        [evidence.unexplained, np.isnan(offset_mm)],
-        ["no offset explains its row of the image", "the image barely depends on it"],
-        "",
-    ).astype(object)
+    banks = banks_of(mlc, np.where(exposed, offset_mm, np.nan), covariance_mm2)
+    stands_out = np.abs(banks.from_bank_mm) >= np.maximum(STANDS_OUT_MM, STANDS_OUT_SIGMAS * banks.from_bank_sigma_mm)
+    # Where the panel may be what has moved, an offset blames its leaf only if it is clear of that doubt.
+    blamed = (np.abs(offset_mm) > _OUT_SIGMAS * figures["sigma_mm"]) | (
+        stands_out & (np.abs(banks.from_bank_mm) > tolerance_mm)
+    )
+    uncertain = (statuses == "out") & ~blamed
+    statuses[uncertain] = "doubtful"
+    remarks = {
+        "no offset explains its row of the image": evidence.unexplained,
+        "too little of this leaf is in the image to measure it": np.isnan(offset_mm),
+        "past the tolerance, but too uncertain to be called out": uncertain,
+    }
+    notes = np.select(list(remarks.values()), list(remarks), "").astype(object)
+    figures["from_bank_mm"] = banks.from_bank_mm
     for number, (own_mm, own_sigma_mm) in evidence.by_beam.items():
         # One beam says less than all, and there are many such readings, so each must stand clear of its noise.
         past = (np.abs(own_mm) > np.maximum(tolerance_mm, 2.5 * own_sigma_mm)) & (statuses != "out")
@@ -54,13 +68,17 @@ def check(
         statuses, notes = _with_network(reading, statuses, notes, evidence, tolerance_mm)
         figures |= vars(reading)
         offset_mm, covariance_mm2 = reading.offset_mm, np.diag(np.nan_to_num(reading.sigma_mm).ravel() ** 2)
+        banks = banks_of(mlc, np.where(exposed, offset_mm, np.nan), covariance_mm2)
 
     leaves, gaps = [], [*evidence.unchecked, *evidence.gaps]
     for leaf in np.ndindex(exposed.shape):
         number, bank, layer = int(mlc.leaf_numbers[leaf[0]]), BANKS[leaf[1]], _layer(mlc, leaf[0])
         if exposed[leaf]:
-            values = {name: None if np.isnan(each[leaf]) else _rounded(each[leaf]) for name, each in figures.items()}
-            leaves.append(LeafResult(number, bank, str(statuses[leaf]), layer, note=str(notes[leaf]), **values))
+            values: dict[str, Any] = {
+                name: None if np.isnan(each[leaf]) else _rounded(each[leaf]) for name, each in figures.items()
+            }
+            values |= {"note": str(notes[leaf]), "stands_out": bool(stands_out[leaf])}
+            leaves.append(LeafResult(number, bank, str(statuses[leaf]), layer, **values))
             continue
         leaves.append(LeafResult(number, bank, "unseen", layer))
         if (error_mm := evidence.in_field_mm[leaf]) > max(LIMITS_MM["peak_mm"], tolerance_mm):
@@ -69,14 +87,15 @@ def check(
             )
     offset_mm = np.where(exposed, offset_mm, np.nan)
     return CheckResult(
-        *judge(leaves, evidence.disagreements, gaps),
+        *judge(leaves, evidence.disagreements, gaps, open_field="leaves" in evidence.not_checked),
+        not_checked=list(evidence.not_checked),
         basis=evidence.basis,
         beams=[beam.number for beam in evidence.beams],
         tolerance_mm=tolerance_mm,
         method="cnn" if network else "fit",
         leaves=leaves,
         pairs=_pairs(mlc, offset_mm, covariance_mm2),
-        banks=_banks(mlc, offset_mm, covariance_mm2),
+        banks=_banks(mlc, banks),
     )
 
 
@@ -115,17 +134,15 @@ def _pairs(mlc: Mlc, offset_mm: Array, covariance_mm2: Array) -> list[PairResult
     return results
 
 
-def _banks(mlc: Mlc, offset_mm: Array, covariance_mm2: Array) -> list[BankResult]:
-    results = []
-    for layer, side in np.ndindex(len(mlc.layers), len(BANKS)):
-        if len(pairs := np.flatnonzero((mlc.layer_of_pair == layer) & ~np.isnan(offset_mm[:, side]))):
-            sigma_mm = np.sqrt(covariance_mm2[np.ix_(2 * pairs + side, 2 * pairs + side)].mean())
-            results.append(
-                BankResult(
-                    BANKS[side], _layer(mlc, pairs[0]), _rounded(np.median(offset_mm[pairs, side])), _rounded(sigma_mm)
-                )
-            )
-    return results
+def _banks(mlc: Mlc, banks: Banks) -> list[BankResult]:
+    layers = [layer.name if len(mlc.layers) > 1 else None for layer in mlc.layers]
+    return [
+        BankResult(
+            BANKS[bank % 2], layers[bank // 2], _rounded(offset_mm), _rounded(banks.covariance_mm2[bank, bank] ** 0.5)
+        )
+        for bank, offset_mm in enumerate(banks.offset_mm)
+        if not np.isnan(offset_mm)
+    ]
 
 
 def _layer(mlc: Mlc, pair: int) -> str | None:

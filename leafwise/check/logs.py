@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from leafwise.check.evidence import Evidence, mu_disagreement, select_beams, unchecked_beams
+from leafwise.check.evidence import Evidence, select_beams, unchecked_beams
 from leafwise.check.recorded import recorded_evidence
 from leafwise.errors import Refusal
 from leafwise.prediction.motion import Pace
 from leafwise.prediction.synchronisation import Synchronised, best_match
+from leafwise.tolerances import mu_disagreement
 from leafwise.types import Beam, Log, Plan
 
 METERSET_TOLERANCE = 0.01  # a whole DynaLog stops up to 0.3% short of the arc's end
@@ -52,7 +53,13 @@ def log_evidence(plan: Plan, logs: list[Log], beam_numbers: list[int]) -> Eviden
         raise Refusal(f"the logs are of beam {', '.join(str(beam.number) for beam in parts)}, which was not asked for")
     basis = "simulated" if any(log.simulated for log in logs) else "logged"
     unchecked = unchecked_beams(asked, [beam.number for beam in parts])
-    return replace(recorded_evidence(pairs, basis, disagreements, gaps), delivered=delivered, unchecked=unchecked)
+    without_mu = any(part.delivery.mu is None for own in parts.values() for part in own)
+    return replace(
+        recorded_evidence(pairs, basis, disagreements, gaps),
+        delivered=delivered,
+        unchecked=unchecked,
+        not_checked=(*["mu"] * without_mu, "output", "energy"),
+    )
 
 
 def _delivered_mu(parts: list[Synchronised]) -> float | None:

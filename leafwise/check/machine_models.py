@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from leafwise.leaf_errors.fit.constants import Calibration
+from leafwise.imaging.constants import Calibration
 from leafwise.prediction.model import DeliveryModel
 
 

@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from leafwise.check.evidence import ANGLE_TOLERANCE_DEG, JAW_TOLERANCE_MM, Evidence, Picture, mu_disagreement
+from leafwise.check.evidence import Evidence, Picture
 from leafwise.check.positions import common_moments, position_errors
 from leafwise.errors import Refusal
 from leafwise.exposure import Exposure, exposure, track_at
 from leafwise.fluence import ALONG_EDGES_MM, across_edges_mm, fluence
 from leafwise.frames import angle_between_deg
+from leafwise.tolerances import ANGLE_TOLERANCE_DEG, JAW_TOLERANCE_MM, mu_disagreement
 from leafwise.types import Array, Beam
 
 _RECORDED_SIGMA_MM = 0.005  # positions are written to a hundredth of a millimetre
@@ -42,6 +43,7 @@ def recorded_evidence(
         positions=positions,
         disagreements=found + disagreements,
         gaps=gaps,
+        not_checked=("output",),
         fluences=lambda: (planned, fluence(as_planned)),
         pictures=lambda: [Picture("All beams", *centres_mm, fluence(planned), fluence(as_planned))],
     )

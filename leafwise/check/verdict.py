@@ -10,6 +10,7 @@ from leafwise.types import Array
 
 DEFAULT_TOLERANCE_MM = 1.0
 MAX_TOLERANCE_MM = 5.0
+STANDS_OUT_MM, STANDS_OUT_SIGMAS = 0.3, 4.0  # from its bank
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 
@@ -22,6 +23,8 @@ class LeafResult:
     layer: str | None = None  # only where there are two
     offset_mm: float | None = None
     sigma_mm: float | None = None
+    from_bank_mm: float | None = None  # the offset less its bank's
+    stands_out: bool = False
     confidence: float | None = None
     # Read from the delivery's own positions, each from the leaf's worst beam.
     mean_mm: float | None = None
@@ -57,6 +60,7 @@ class BankResult:
 class CheckResult:
     verdict: Verdict
     reasons: list[str]
+    not_checked: list[str]  # what the evidence cannot show
     basis: str  # what the result rests on: simulated, predicted, logged or measured
     beams: list[int]
     tolerance_mm: float
@@ -64,6 +68,11 @@ class CheckResult:
     leaves: list[LeafResult]
     pairs: list[PairResult]
     banks: list[BankResult]
+
+    @property
+    def standing_out(self) -> list[LeafResult]:
+        """The leaves that stand out, the furthest from its bank first."""
+        return sorted((leaf for leaf in self.leaves if leaf.stands_out), key=lambda leaf: -abs(leaf.from_bank_mm or 0))
 
 
 def leaf_status(offset_mm: Array, sigma_mm: Array, sure: Array, tolerance_mm: float) -> Array:
@@ -74,12 +83,17 @@ def leaf_status(offset_mm: Array, sigma_mm: Array, sure: Array, tolerance_mm: fl
     )
 
 
-def judge(leaves: list[LeafResult], disagreements: list[str], gaps: list[str]) -> tuple[Verdict, list[str]]:
-    """The verdict and its reasons. `disagreements` with the plan fail it; `gaps` in the evidence bar a pass."""
+def judge(
+    leaves: list[LeafResult], disagreements: list[str], gaps: list[str], open_field: bool = False
+) -> tuple[Verdict, list[str]]:
+    """The verdict and its reasons. `disagreements` with the plan fail it; `gaps` in the evidence bar a pass.
+
+    An open field is not meant to show any leaf, and may pass without.
+    """
     counts = Counter(leaf.status for leaf in leaves)
     failures = [*_counted(counts["out"], "out"), *disagreements]
     doubts = [*_counted(counts["doubtful"], "doubtful"), *gaps]
-    if counts["unseen"] == len(leaves):
+    if counts["unseen"] == len(leaves) and not open_field:
         doubts.append("no leaf is exposed")
     return "fail" if failures else "inconclusive" if doubts else "pass", failures + doubts
 

@@ -74,10 +74,18 @@ def _record(batch: "Batch") -> dict[str, int]:
     return record([each.outcome.record for each in checks if each.pairing.machine])
 
 
-def _text(rows: "Rows", values: dict[str, Any]) -> str:
-    shown = [
-        [row["verdict"], row["machine"], row["deliveries"][0], "; ".join(row["reasons"])[:100]] for row in rows.checks
+def _why(row: dict[str, Any]) -> str:
+    standing_out, not_checked = (", ".join(row[name][:6]) for name in ("leaves_standing_out", "not_checked"))
+    parts = [
+        standing_out and f"standing out: {standing_out}",
+        "; ".join(row["reasons"])[:100],
+        not_checked and f"not checked: {not_checked}",
     ]
+    return "; ".join(filter(None, parts))
+
+
+def _text(rows: "Rows", values: dict[str, Any]) -> str:
+    shown = [[row["verdict"], row["machine"], row["deliveries"][0], _why(row)] for row in rows.checks]
     shown += [[row["state"], "", row["file"], row["reason"]] for row in rows.needing_attention]
     shown.sort(key=lambda row: row[0] == "pass")
     nameless = sum(not row["machine"] for row in rows.checks)

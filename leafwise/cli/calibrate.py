@@ -1,37 +1,56 @@
-"""Learn a machine's panel and leaf-gap constants from known-good images."""
+"""Learn a machine's leaves, jaws and panel from images of a sound MLC."""
 
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
 from leafwise.cli.output import Output, table
+from leafwise.errors import printable
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("folder", help="RT Images and the RT Plans that they show")
+    parser.add_argument("folders", nargs="+", metavar="folder", help="RT Images, and the RT Plans that they show")
+    parser.add_argument("--plans", action="append", default=[], metavar="DIR", help="a folder of plans kept elsewhere")
     parser.add_argument("--machine", required=True)
+    parser.add_argument(
+        "--accept-changes", action="store_true", help="calibrate even on a change that is large enough to be a fault"
+    )
 
 
 def execute(options: Namespace) -> Output:
+    from leafwise.registry.calibrations import headline
     from leafwise.steps.launch import launch
 
-    version, calibration = launch("calibrate", {"folder": options.folder, "machine": options.machine})
+    folders = options.folders + options.plans
+    done = launch(
+        "calibrate", {"folders": folders, "machine": options.machine, "accept_changes": options.accept_changes}
+    )
+    constants = {setting: headline(each) for setting, each in done.calibration.items()}
     rows = [
         [
             setting,
-            each.images,
-            f"{each.leaf_gap_mm:.2f} ± {each.leaf_gap_sigma_mm:.2f}",
-            *(
-                f"{shift:+.2f} ± {sigma:.2f}"
-                for shift, sigma in zip(each.panel_shift_mm, each.panel_shift_sigma_mm, strict=True)
-            ),
-            each.output_per_mu and f"{each.output_per_mu:.4g}",
+            each["images"],
+            f"{each['leaf_gap_mm']:.2f} ± {each['leaf_gap_sigma_mm']:.2f}",
+            *map("{:+.2f} ± {:.2f}".format, each["panel_shift_mm"], each["panel_shift_sigma_mm"]),
+            each["output_per_mu"] and f"{each['output_per_mu']:.4g}",
+            "yes" if each["flat_field"] else "no",
         ]
-        for setting, each in calibration.items()
+        for setting, each in constants.items()
     ]
-    text = table(["setting", "images", "leaf gap (mm)", "panel X (mm)", "panel Y (mm)", "CU per MU"], rows)
+    headers = ["setting", "images", "leaf gap (mm)", "panel X (mm)", "panel Y (mm)", "CU per MU", "flat field"]
+    lines = [
+        *(f"Set aside {each}" for each in done.set_aside),
+        *(
+            f"{'Accepted' if each.matters else 'Within limits'}: {each}"
+            for each in done.changes
+            if each.matters or each.against == "the champion"
+        ),
+        f"{done.version} is the champion.",
+    ]
     values = {
-        "name": version.name,
-        "version": version.number,
-        "constants": {key: asdict(each) for key, each in calibration.items()},
+        "name": done.version.name,
+        "version": done.version.number,
+        "constants": constants,
+        "changes": [asdict(each) | {"accepted": each.matters} for each in done.changes],
+        "set_aside": list(map(asdict, done.set_aside)),
     }
-    return Output(values, f"{text}\n\n{version} is the champion.")
+    return Output(values, "\n".join([table(headers, rows), "", *map(printable, lines)]))

@@ -114,8 +114,12 @@ def _text(result: CheckResult, models: list[str], uncalibrated: tuple[str, ...])
         ),
         f"Verdict: {result.verdict}",
         *(f"  {reason}" for reason in result.reasons),
+        *([f"Not checked: {', '.join(result.not_checked)}"] if result.not_checked else []),
     ]
-    return "\n".join([table(headers, rows), "", *map(printable, lines)])
+    first = [f"Stands out: leaf {leaf.name}, {leaf.from_bank_mm:+.2f} mm from its bank" for leaf in result.standing_out]
+    return "\n\n".join(
+        filter(None, ["\n".join(first), rows and table(headers, rows), "\n".join(map(printable, lines))])
+    )
 
 
 def _offset(each: LeafResult | BankResult) -> str:

@@ -7,7 +7,7 @@ from scipy.interpolate import make_interp_spline
 
 from leafwise.errors import Refusal
 from leafwise.fluence import ALONG_EDGES_MM, across_edges_mm, fluence
-from leafwise.leaf_errors.fit.views import binned
+from leafwise.imaging.pixels import binned
 from leafwise.types import Array, Dose, Image, Plan
 
 CRITERIA = ((3.0, 3.0), (3.0, 2.0), (2.0, 2.0), (1.0, 2.0))  # percent, mm

@@ -39,7 +39,7 @@ def pair_fluence(beams: Sequence[Beam], pair: int, offsets_mm: Array, row_edges_
         # Each trial is swept as one more pair, standing in for the real one.
         a_mm, b_mm = shift_tips(beam.bank_a_mm[:, [pair]], beam.bank_b_mm[:, [pair]], offsets_mm)
         stand_ins = beam.mlc.pair_count + np.arange(trials)[:, None, None]
-        profiles = _sweep(
+        profiles = swept_profiles(
             beam,
             np.vstack([beam.bank_a_mm.T, a_mm.T]),
             np.vstack([beam.bank_b_mm.T, b_mm.T]),
@@ -59,7 +59,7 @@ def row_shares(row_edges_mm: Array, bands_mm: Array) -> Array:
 
 def band_fluence(beam: Beam, bands_mm: Array, pairs: Array, column_edges_mm: Array) -> Array:
     """Mean MU over each pixel of each band from `lit_bands`, shape (bands, columns)."""
-    return _sweep(beam, beam.bank_a_mm.T, beam.bank_b_mm.T, pairs, bands_mm, column_edges_mm)
+    return swept_profiles(beam, beam.bank_a_mm.T, beam.bank_b_mm.T, pairs, bands_mm, column_edges_mm)
 
 
 def lit_bands(beam: Beam, row_edges_mm: Array, jaw_play_mm: float = 0.0) -> tuple[Array, Array]:
@@ -82,7 +82,9 @@ def lit_bands(beam: Beam, row_edges_mm: Array, jaw_play_mm: float = 0.0) -> tupl
     return bands_mm[lit], pairs[lit]
 
 
-def _sweep(beam: Beam, a_mm: Array, b_mm: Array, pairs: Array, bands_mm: Array, columns_mm: Array) -> Array:
+def swept_profiles(beam: Beam, a_mm: Array, b_mm: Array, pairs: Array, bands_mm: Array, columns_mm: Array) -> Array:
+    """Mean MU in each band between the beam's jaws and these tips (tracks, points). `pairs` lists each band's tracks."""
+
     def in_pixels(leaves_mm: Array, jaw_mm: Array) -> Array:
         tracks_mm = np.ascontiguousarray(np.vstack([leaves_mm, jaw_mm]))
         return (tracks_mm - columns_mm[0]) / (columns_mm[1] - columns_mm[0])

@@ -1,5 +1,6 @@
 """Reading a DICOM RT Image from a portal imager."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ from pydicom.dataset import Dataset
 from leafwise.errors import Refusal
 from leafwise.formats.dicom import SIMULATED_ID, OtherModality, decimals, open_dicom, pixels_of
 from leafwise.frames import rotation
-from leafwise.types import Array, Image
+from leafwise.types import Array, Image, Settings
 
 MAX_SIDE_PIXELS = 4096
 PITCH_RANGE_MM = (0.05, 2.0)  # at the isocentre
@@ -23,11 +24,9 @@ def read_image(path: Path) -> Image:
         pixels = pixels * _first(dataset, "RescaleSlope", 1.0) + _first(dataset, "RescaleIntercept", 0.0)
         if not np.ptp(pixels) > 0:
             raise Refusal("the image is blank")
-        exposure = (dataset.get("ExposureSequence") or [Dataset()])[0]
-        devices = {
-            str(device.RTBeamLimitingDeviceType).removeprefix("ASYM"): decimals(device, "LeafJawPositions")
-            for device in exposure.get("BeamLimitingDeviceSequence") or []
-        }
+        exposures = dataset.get("ExposureSequence") or [Dataset()]
+        first, *later = (_settings(dataset, exposure) for exposure in exposures)
+        metersets = [_first(exposure, "MetersetExposure", 0.0) for exposure in exposures]
         beam_number = dataset.get("ReferencedBeamNumber")
         return Image(
             pixels,
@@ -36,15 +35,36 @@ def read_image(path: Path) -> Image:
             distance_mm,
             unit=str(dataset.get("RescaleType") or "").upper(),
             beam_number=None if beam_number in (None, "") else int(beam_number),
-            mu=_first(exposure, "MetersetExposure", 0.0) or None,
-            energy_mv=_first(exposure, "KVP", 0.0) / 1000 or None,
-            gantry_deg=next(iter(decimals(dataset, "GantryAngle").tolist()), None),
-            collimator_deg=next(iter(decimals(dataset, "BeamLimitingDeviceAngle").tolist()), None),
-            jaws_mm={axis: jaws_mm for axis, jaws_mm in devices.items() if axis in ("X", "Y") and len(jaws_mm) == 2},
+            mu=sum(metersets) if all(metersets) and dataset.get("PrimaryDosimeterUnit") != "MINUTE" else None,
+            later_exposures=tuple(later),
+            **vars(first),
             machine=str(dataset.get("RadiationMachineName") or "").strip(),
             simulated=dataset.get("PatientID") == SIMULATED_ID,
             source=str(path),
         )
+
+
+def _settings(dataset: Dataset, exposure: Dataset) -> Settings:
+    """Return one exposure's settings. What it states supersedes what the image does (PS3.3 C.8.8.2.4)."""
+    gantry_deg, collimator_deg = (
+        next(iter([*decimals(exposure, keyword).tolist(), *decimals(dataset, keyword).tolist()]), None)
+        for keyword in ("GantryAngle", "BeamLimitingDeviceAngle")
+    )
+    if gantry_deg == 0 and "MOSAIQ" in str(dataset.get("ManufacturerModelName")).upper():
+        gantry_deg = None  # some of its exports say 0 at every angle
+    devices = {
+        str(device.RTBeamLimitingDeviceType).removeprefix("ASYM"): decimals(device, "LeafJawPositions")
+        for device in exposure.get("BeamLimitingDeviceSequence") or []
+    }
+    # Varian names the fluence mode only in its description: '6xFFF [MV], 1400 [MU/min]'.
+    mode = re.search(r"\dx(FFF)? \[MV\]", str(dataset.get("RTImageDescription") or ""), re.IGNORECASE)
+    return Settings(
+        energy_mv=_first(exposure, "KVP", 0.0) / 1000 or None,
+        unflattened=bool(mode[1]) if mode else None,
+        gantry_deg=gantry_deg,
+        collimator_deg=collimator_deg,
+        jaws_mm={axis: jaws_mm for axis, jaws_mm in devices.items() if axis in ("X", "Y") and len(jaws_mm) == 2},
+    )
 
 
 def _first(dataset: Dataset, keyword: str, default: float) -> float:

@@ -19,6 +19,7 @@ _STATES = ("pass", "fail", "inconclusive", "ambiguous", "unpaired", "refused", "
 _COLUMNS = """
     verdict machine time time_source plan deliveries beams basis paired_by uncalibrated
     leaves_out leaves_doubtful largest_leaf largest_offset_mm reasons report
+    leaves_standing_out not_checked
 """
 
 
@@ -89,6 +90,8 @@ def _check_row(checked: Checked, batch: Batch) -> dict[str, Any]:
         "uncalibrated": outcome.uncalibrated,
         "leaves_out": [leaf.name for leaf in outcome.flagged if leaf.status == "out"],
         "leaves_doubtful": [leaf.name for leaf in outcome.flagged if leaf.status == "doubtful"],
+        "leaves_standing_out": [leaf.name for leaf in outcome.standing_out],
+        "not_checked": outcome.not_checked,
         "largest_leaf": largest.name if largest else None,
         "largest_offset_mm": largest.offset_mm if largest else None,
         "reasons": outcome.reasons,

@@ -60,6 +60,16 @@ def _leaf_chart(result: CheckResult) -> Figure:
             )
             for number in numbers[np.isnan(offsets_mm)]:
                 axes.text(number, 0, "?", color=colour, weight="bold", ha="center", va="center")
+        for leaf in result.standing_out[:_MAX_LABELS]:
+            if (leaf.layer, leaf.bank) == (layer, bank) and leaf.offset_mm is not None:
+                axes.annotate(
+                    leaf.leaf,
+                    (leaf.leaf, leaf.offset_mm),
+                    (5, 0),
+                    textcoords="offset points",
+                    va="center",
+                    weight="bold",
+                )
         axes.set(ylabel=f"{layer or 'Bank'} {bank} (mm)", ylim=(-reach_mm, reach_mm))
         axes.xaxis.set_major_locator(MaxNLocator(30, integer=True))
         axes.grid(alpha=0.25)
@@ -83,7 +93,7 @@ def _picture_figure(picture: Picture, result: CheckResult, mlc: Mlc) -> Figure:
         result.basis.capitalize(): (picture.delivered_mu, "gray", 0, planned_mu.max()),
         "Difference": (difference_mu, "RdBu_r", -span_mu, span_mu),
     }
-    faults = [(place // 2, leaf) for place, leaf in enumerate(result.leaves) if leaf.status == "out"]
+    faults = [(place // 2, leaf) for place, leaf in enumerate(result.leaves) if leaf.status == "out" or leaf.stands_out]
     for axes, (title, (image, colours, low, high)) in zip(
         figure.subplots(1, 3, sharey=True), panels.items(), strict=True
     ):

@@ -1,0 +1,48 @@
+"""Mending a panel's stuck pixels, rows and columns."""
+
+import numpy as np
+from numba import njit
+
+from leafwise.types import Array
+
+_WIDEST_STUCK_PIXELS = 3
+_SHARPNESS = 4.0  # a stuck pixel's jump over its neighbours' slope; the finest picket reaches about 2.5
+_COARSEST_PITCH_MM = 0.85  # on coarser pixels, a picket is as sharp as a stuck column
+_LEAST_JUMP_SHARE = 0.1  # of the image's range
+
+
+def without_stuck_pixels(pixels: Array, pitch_mm: float) -> Array:
+    """Return the image with each stuck pixel, row or column replaced from its neighbours.
+
+    Radiation is always blurred by the panel, so a narrow run of pixels that jumps away and back is not radiation.
+    """
+    low, high = np.quantile(pixels[::3, ::3], [0.01, 0.99])
+    mended, extremes = np.array(pixels, dtype=np.float32), (float(pixels.min()), float(pixels.max()))
+    if pitch_mm <= _COARSEST_PITCH_MM and high > low:
+        for lines in (mended, mended.T):
+            _mend_lines(lines, _LEAST_JUMP_SHARE * float(high - low), *extremes)
+    return mended
+
+
+@njit(cache=True, nogil=True)
+def _mend_lines(lines: Array, least_jump: float, least: float, most: float) -> None:
+    """Bridge, along each line, the short runs that stand above or below both sides."""
+    length = lines.shape[1]
+    for line in lines:
+        for start in range(1, length - 1):
+            before = line[start - 1]
+            jump = line[start] - before
+            if abs(jump) < least_jump:
+                continue
+            for end in range(start + 1, min(start + _WIDEST_STUCK_PIXELS + 1, length)):
+                after = line[end]
+                back = line[end - 1] - after
+                if jump * back <= 0 or abs(back) < least_jump:
+                    continue
+                slope = max(abs(before - line[max(start - 2, 0)]), abs(after - line[min(end + 1, length - 1)]))
+                # On a picket's flank the slope is steep, but a dead or saturated pixel still shows by its value.
+                pinned = line[start] == line[end - 1] and (line[start] == least or line[start] == most)
+                if min(abs(jump), abs(back)) > (1.0 if pinned else _SHARPNESS) * slope:
+                    for place in range(start, end):
+                        line[place] = before + (after - before) * (place - start + 1) / (end - start + 1)
+                    break

@@ -1,0 +1,127 @@
+"""An image prepared for fitting: cleaned, upright, and sampled at 1 mm in its beam's collimator frame."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.ndimage import gaussian_filter, gaussian_filter1d, map_coordinates, spline_filter
+
+from leafwise.errors import Refusal
+from leafwise.fluence import ALONG_EDGES_MM, fluence
+from leafwise.frames import collimator_axes, rotation
+from leafwise.imaging.banding import without_banding
+from leafwise.imaging.pixels import binned, grid_mm, on_panel, pitches_mm, pixel_places, pixel_positions_mm
+from leafwise.imaging.stuck_pixels import without_stuck_pixels
+from leafwise.types import Array, Beam, Image
+
+_ALONG_MARGIN_MM, _ACROSS_MARGIN_MM = 20, 12  # around the field: the largest offset, and some scatter
+_JAW_REACH_MM = 50  # a jaw this near the field is taken in, since its edge locates the panel
+_JAW_MARGIN_MM = 10
+_SMOOTHING_MM = 0.45  # without it, a picket's place would depend on how it falls on the 1 mm grid
+_SPLINE_PITCH_MM = 0.7
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where the panel really was, against what its header says."""
+
+    shift_mm: tuple[float, float] = (0.0, 0.0)  # where the beam's axis appears: gantry X and Y
+    turn_deg: float = 0.0
+    zoom: tuple[float, float] = (0.0, 0.0)  # along and across the leaves; 0.01 is 1% larger
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """An image of a beam. Rows ascend across the leaves and columns along them, as in a fluence."""
+
+    beam: Beam
+    image: Image  # its pixels are spline coefficients, and rise with dose
+    axes: Array  # see `collimator_axes`
+    along_mm: Array  # pixel centres
+    across_mm: Array
+    planned_mu: Array  # the beam's plain fluence on the same pixels
+    absolute: bool  # the pixels are in CU
+    stray_signal: float  # the most on the rest of the panel, above the dark level
+
+    def turned_axes(self, placement: Placement) -> Array:
+        """Return where a millimetre along and a millimetre across the leaves appear on the panel."""
+        return np.diag(np.add(1, placement.zoom)) @ rotation(placement.turn_deg) @ self.axes
+
+    def positions_mm(self, placement: Placement) -> Array:
+        """Return each pixel's gantry (X, Y) by the header's geometry, shape (rows, columns, 2)."""
+        return grid_mm(self.turned_axes(placement), self.along_mm, self.across_mm) + placement.shift_mm
+
+    def signal(self, placement: Placement) -> Array:
+        """Return the image on this view's pixels, in its own unit."""
+        places = pixel_places(self.image, self.positions_mm(placement))
+        return map_coordinates(self.image.pixels, places, mode="nearest", prefilter=False)
+
+    def on_panel(self, placement: Placement) -> Array:
+        return on_panel(self.image, pixel_places(self.image, self.positions_mm(placement)))
+
+    def travel_on_panel_mm(self, on_panel: Array) -> Array:
+        """Return the stretch of each pair's travel that the image shows, shape (pairs, 2)."""
+        centres_mm = self.beam.mlc.pair_edges_mm.mean(axis=1)
+        seen = on_panel[np.searchsorted(self.across_mm, centres_mm).clip(0, len(self.across_mm) - 1)]
+        seen = seen & ((self.across_mm[0] <= centres_mm) & (centres_mm <= self.across_mm[-1]))[:, None]
+        ends = np.column_stack([seen.argmax(axis=1), -1 - seen[:, ::-1].argmax(axis=1)])
+        return self.along_mm[ends] * seen.any(axis=1)[:, None]
+
+
+def cleaned(image: Image) -> Image:
+    """Return the image without its stuck pixels, rows and columns."""
+    return replace(image, pixels=without_stuck_pixels(image.pixels, float(pitches_mm(image).max())))
+
+
+def make_view(image: Image, beam: Beam, inverted: bool) -> View:
+    """Return the view of a `cleaned` image. In an inverted one, pixel values fall with dose."""
+    axes, centres_mm = axes_of(image, beam), ALONG_EDGES_MM[1:] - 0.5
+    planned_mu = fluence([beam], ALONG_EDGES_MM)
+    if not planned_mu.any():
+        raise Refusal(f"beam {beam.number} never opens, so its image shows no leaves")
+    rows = _window(centres_mm, planned_mu.any(axis=1), beam.jaws_across_mm, _ACROSS_MARGIN_MM)
+    columns = _window(centres_mm, planned_mu.any(axis=0), beam.jaws_along_mm, _ALONG_MARGIN_MM)
+    along_mm, across_mm = centres_mm[columns], centres_mm[rows]
+    image = replace(image, pixels=image.pixels.max() - image.pixels if inverted else image.pixels)
+    image = _smoothed(without_banding(image, beam, axes, np.array([along_mm[[0, -1]], across_mm[[0, -1]]])))
+    return View(
+        beam,
+        replace(image, pixels=spline_filter(image.pixels, output=np.float32)),
+        axes,
+        along_mm,
+        across_mm,
+        planned_mu[rows][:, columns],
+        absolute=image.unit == "CU" and not inverted,
+        stray_signal=_stray_signal(image, axes, along_mm, across_mm),
+    )
+
+
+def axes_of(image: Image, beam: Beam) -> Array:
+    """Return the collimator's axes by the image's header, or by the plan where the header is silent."""
+    return collimator_axes(beam.mlc, beam.collimator_deg[0] if image.collimator_deg is None else image.collimator_deg)
+
+
+def _window(centres_mm: Array, lit: Array, jaws_mm: Array, margin_mm: float) -> Array:
+    low_mm, high_mm = centres_mm[lit][[0, -1]]
+    near_mm = [
+        each for each in (jaws_mm.min(), jaws_mm.max()) if low_mm - _JAW_REACH_MM < each < high_mm + _JAW_REACH_MM
+    ]
+    low_mm = min([low_mm - margin_mm, *(each - _JAW_MARGIN_MM for each in near_mm)])
+    high_mm = max([high_mm + margin_mm, *(each + _JAW_MARGIN_MM for each in near_mm)])
+    return (low_mm <= centres_mm) & (centres_mm <= high_mm)
+
+
+def _smoothed(image: Image) -> Image:
+    """Slightly blurred, and then with no more pixels than that blur needs."""
+    strides = np.maximum(_SPLINE_PITCH_MM // pitches_mm(image), 1).astype(int)
+    sigmas = _SMOOTHING_MM / pitches_mm(image)
+    pixels = gaussian_filter1d(image.pixels, sigmas[1], axis=1)[:, :: strides[1]]
+    pixels = gaussian_filter1d(pixels, sigmas[0], axis=0)[:: strides[0]]
+    return replace(image, pixels=pixels, steps_mm=image.steps_mm * strides[:, None])
+
+
+def _stray_signal(image: Image, axes: Array, along_mm: Array, across_mm: Array) -> float:
+    image = binned(image, 2.1)
+    places, positions_mm = np.indices(image.pixels.shape), pixel_positions_mm(image) @ axes.T
+    outside = (positions_mm < [along_mm[0], across_mm[0]]) | (positions_mm > [along_mm[-1], across_mm[-1]])
+    smoothed = gaussian_filter(image.pixels, 0.7)[outside.any(axis=-1) & on_panel(image, places)]
+    return float(smoothed.max() - np.quantile(smoothed, 0.1)) if len(smoothed) else 0.0
