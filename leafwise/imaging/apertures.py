@@ -21,7 +21,8 @@ COLUMN_MM = 0.5
 SEAM_MM = 0.2
 _SLIT_MM = 0.125  # half the width of the slit that stands for an edge
 _SHUT_MM = 0.05
-_JAW_SHADOW_MM = 1.5  # a seam this near a jaw is lost in its edge
+_JAW_PLAY_MM = 4.0  # within this of a jaw across the leaves, strips are at most a row high
+_JAW_RAMP_MM = 2.0  # over which such a jaw fades the beam
 _JAW_SOFTNESS_MM = 0.5
 
 
@@ -37,7 +38,7 @@ class Apertures:
             jaws_along_mm=planned.jaws_along_mm + jaw_moves_mm[0],
             jaws_across_mm=planned.jaws_across_mm + jaw_moves_mm[1],
         )
-        self.columns_mm, self._rows_mm = columns_mm, rows_mm
+        self.columns_mm = columns_mm
         # A jaw that stands still is a soft shutter over the profiles. With a sharp one, a leaf that stops level with
         # it would either make the whole edge or none of it, and the fit would have two answers.
         self.shutter = np.ones(len(columns_mm), dtype=np.float32)
@@ -48,11 +49,11 @@ class Apertures:
             self._edge_slopes = gaussian(inside_mm, np.array(_JAW_SOFTNESS_MM))
             self.beam = replace(self.beam, jaws_along_mm=self.beam.jaws_along_mm + np.array([-3.0, 3.0]))
         self._fine_edges_mm = columns_mm[0] + COLUMN_MM / 2 * np.arange(-2, 2 * len(columns_mm) + 1)
-        self.strips_mm, self.pairs = lit_bands(self.beam, rows_mm)
+        self.strips_mm, self.pairs = lit_bands(planned, rows_mm, _JAW_PLAY_MM)
         boundaries_mm = leaf_boundaries_mm(planned.mlc)
         below, above = (planned.mlc.pairs_at(boundaries_mm + side * SEAM_MM / 2) for side in (-1, 1))
         low_mm, high_mm = np.clip([planned.jaws_across_mm.min(), planned.jaws_across_mm.max()], *rows_mm[[0, -1]])
-        lit = (low_mm + _JAW_SHADOW_MM < boundaries_mm) & (boundaries_mm < high_mm - _JAW_SHADOW_MM)
+        lit = (low_mm - _JAW_RAMP_MM < boundaries_mm) & (boundaries_mm < high_mm + _JAW_RAMP_MM)
         self.boundaries = np.flatnonzero(lit & (below >= 0).all(axis=1) & (above >= 0).all(axis=1))
         self.seams_mm = boundaries_mm[self.boundaries, None] + np.array([-0.5, 0.5]) * SEAM_MM
         self.seam_pairs = below[self.boundaries], above[self.boundaries]
@@ -119,12 +120,11 @@ class Apertures:
             passed_mu = self.open_mu + transmission * self.shielded_mu
             return self.strips_mm, passed_mu * self._edge_slopes[side] / self.shutter.clip(1e-6)
         name = ("jaws_along_mm", "jaws_across_mm")[axis]
-        slit_mm = (_SLIT_MM, _SLIT_MM / 10)[axis]
-        slit: dict[str, Any] = {name: getattr(self.beam, name)[:, [side]] + [-slit_mm, slit_mm]}
+        slit: dict[str, Any] = {name: getattr(self.beam, name)[:, [side]] + [-_SLIT_MM, _SLIT_MM]}
         beam = replace(self.beam, **slit)
-        bands_mm, pairs = lit_bands(beam, self._rows_mm) if axis else (self.strips_mm, self.pairs)
+        bands_mm, pairs = self.strips_mm, self.pairs
         open_mu, jaws_mu = (self.through(beam, bands_mm, each) for each in (pairs, pairs[:, :0]))
-        return bands_mm, (open_mu + transmission * (jaws_mu - open_mu)) / (2 * slit_mm)
+        return bands_mm, (open_mu + transmission * (jaws_mu - open_mu)) / (2 * _SLIT_MM)
 
     def between_jaws_along(self, bands_mm: Array) -> Array:
         """Return the MU between the jaws along the leaves, whatever the leaves and the other jaws do."""
@@ -132,6 +132,8 @@ class Apertures:
         return self.through(replace(self.beam, jaws_across_mm=across_mm), bands_mm, np.zeros((len(bands_mm), 0), int))
 
     def _swept(self, beam: Beam, a_mm: Array, b_mm: Array, pairs: Array, bands_mm: Array) -> Array:
+        # A thin band is lit by the share of a wider one that the jaws leave open, which makes their edges soft.
+        bands_mm = bands_mm + (_JAW_RAMP_MM - np.diff(bands_mm)).clip(0) * [-0.5, 0.5]
         # Swept at half the column width, since whole columns would move a 1 mm picket by up to 0.02 mm.
         fine = swept_profiles(beam, a_mm, b_mm, pairs, bands_mm, self._fine_edges_mm).astype(np.float32)
         return (fine[:, :-3:2] + fine[:, 3::2] + 3 * (fine[:, 1:-2:2] + fine[:, 2:-1:2])) / 8

@@ -6,6 +6,7 @@ A row's residual is matched against the patterns that one leaf would leave if it
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d, median_filter
 
 from leafwise.exposure import track_at
 from leafwise.imaging import blur
@@ -19,8 +20,23 @@ _SLICES, _MOMENTS_PER_SLICE = 40, 12  # of equal MU
 _LONGEST_SLICES = 24  # a longer fault is a constant offset, and a shorter fault of the other sign
 _ROWS_TESTED = 8  # those with the largest residuals
 _SIGMAS = 7.0
-_LEAST_AREA_MM = 0.11  # size times share of the MU; sound leaves leave marks of up to 0.035
-_LEAST_EXPLAINED = 0.35  # of the row's residual
+_PLAIN_MARK, _PLAIN_OF_MEDIAN = 0.11, 20.0
+_GLARING_OF_ROWS, _GLARING_EXPLAINED = 2.5, 0.12  # a plain mark this far above the other rows needs little explaining
+_DETAIL_MM = 10.0
+_JAW_EDGE_MM, _JAW_EDGE_WEIGHT = 1.5, 0.2
+_LEAST_PEAK_SHARE = 0.25  # of the MU; a fainter row is held to the same mark
+_NEIGHBOURHOOD = 7  # pairs
+
+
+@dataclass(frozen=True)
+class _Test:
+    least_area_mm: float  # a fault's size times its share of the MU; measured sound leaves leave up to 0.035
+    least_explained: float  # of the row's residual
+    least_mark: float  # the root of the sum of squares that it leaves in the image's pixels, over its row's peak
+
+
+_OWN, _SHARED = _Test(0.11, 0.4, 0.028), _Test(0.35, 0.6, 0.08)
+_EDGE_MARK = 0.06  # the model is less true where leaves and a jaw make one edge
 
 
 @dataclass(frozen=True)
@@ -37,26 +53,61 @@ class BriefFault:
 
 def find_brief_faults(fit: ImageFit, trial: Trial) -> list[BriefFault]:
     """Return the faults found, the clearest first. `trial` is the model at the fit's solution."""
-    apertures = trial.apertures
-    pairs = np.intersect1d(apertures.pairs, trial.model.stand_ins)
-    in_pair = (apertures.pairs == pairs[:, None, None]).any(axis=-1).astype(np.float32)
-    rows_by_blur = in_pair @ trial.model.spread(apertures.strips_mm)
-    rows = np.tensordot(trial.shares * blur.CORE, rows_by_blur, 1)
-    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+    pairs, rows, blurs = _rows(trial)
     residuals = rows @ fit.residual_mu / fit.noise_mu
-    energies, faults = np.sum(residuals**2, axis=1), []
-    for place in np.argsort(-energies)[:_ROWS_TESTED]:
-        if energies[place] > _SIGMAS**2:
-            to_row = np.tensordot(trial.shares * (rows_by_blur[:, place] @ rows[place]), trial.model.column_blurs, 1)
+    peaks_mu = (rows @ fit.modelled_mu).max(axis=1) / rows.sum(axis=1)
+    peaks_mu = peaks_mu.clip(_LEAST_PEAK_SHARE * fit.view.beam.weight_mu)
+    # What the rows around it share is mostly the model's error, so only its detail is tested, and more strictly.
+    shared = median_filter(residuals, (_NEIGHBOURHOOD, 1), mode="mirror") * (len(pairs) >= _NEIGHBOURHOOD)
+    whole = np.eye(residuals.shape[1], dtype=np.float32)
+    detail = whole - gaussian_filter1d(whole, _DETAIL_MM)
+    # In a small field a fault swells the fit's own noise, and a plain mark would hide behind it.
+    plain = np.maximum(_PLAIN_MARK * peaks_mu / fit.noise_mu, _PLAIN_OF_MEDIAN * np.median(np.abs(residuals - shared)))
+    faults = []
+    for tested, kept, test in ((residuals - shared, whole, _OWN), (residuals @ detail, detail, _SHARED)):
+        marks = np.where(_at_field_edge(fit, pairs), max(_EDGE_MARK, test.least_mark), test.least_mark)
+        least_sigmas = np.maximum(np.minimum(_SIGMAS, plain), marks * peaks_mu / fit.noise_mu)
+        norms = np.linalg.norm(tested, axis=1)
+        excesses, glaring = norms / least_sigmas, norms > np.maximum(plain, _GLARING_OF_ROWS * np.quantile(norms, 0.4))
+        for place in np.argsort(-excesses)[: min(_ROWS_TESTED, np.sum(excesses > 1))]:
+            to_row = np.tensordot(blurs[place], trial.model.column_blurs, 1)
             to_row *= fit.on_panel[rows[place].argmax()] / fit.noise_mu
-            faults += _best_fault(trial, int(pairs[place]), residuals[place], to_row.astype(np.float32))
+            fault = _best_fault(trial, int(pairs[place]), tested[place], to_row @ kept, test.least_area_mm)
+            least_explained = _GLARING_EXPLAINED if glaring[place] and test is _OWN else test.least_explained
+            if fault.sigmas > max(least_sigmas[place], np.sqrt(least_explained) * norms[place]):
+                faults.append(fault)
     # Blur carries a fault into the next rows.
     faults.sort(key=lambda each: -each.sigmas)
     return [each for place, each in enumerate(faults) if all(abs(each.pair - o.pair) > 1 for o in faults[:place])]
 
 
-def _best_fault(trial: Trial, pair: int, residual: Array, to_row: Array) -> list[BriefFault]:
-    """`to_row` takes a profile of the pair's fluence to its row of the image, in units of the noise."""
+def _rows(trial: Trial) -> tuple[Array, Array, Array]:
+    """Return the lit pairs, the unit weights that take each one's row from an image, and each row's mix of blurs."""
+    apertures, model = trial.apertures, trial.model
+    lit_mu = (apertures.open_mu + apertures.shielded_mu).max(axis=1)
+    pairs = np.intersect1d(apertures.pairs[lit_mu > 0], model.stand_ins)
+    in_pair = (apertures.pairs == pairs[:, None, None]).any(axis=-1) * lit_mu
+    by_blur = in_pair / in_pair.max(axis=1, keepdims=True) @ model.spread(apertures.strips_mm)
+    rows = np.tensordot(trial.shares * blur.CORE, by_blur, 1)
+    # A jaw's edge is never quite straight or square, and would mark the row that it crosses.
+    for jaw_mm in np.median(apertures.beam.jaws_across_mm, axis=0):
+        rows[:, np.abs(model.view.across_mm - jaw_mm) < _JAW_EDGE_MM] *= _JAW_EDGE_WEIGHT
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+    return pairs, rows, (trial.shares * np.einsum("gpr,pr->pg", by_blur, rows)).astype(np.float32)
+
+
+def _at_field_edge(fit: ImageFit, pairs: Array) -> Array:
+    """Return which pairs mostly touch a jaw across the leaves, or are among too few to be compared."""
+    beam = fit.view.beam
+    (low_mm, high_mm), jaws_mm = beam.mlc.pair_edges_mm[pairs].T, np.median(beam.jaws_across_mm, axis=0)
+    return (np.minimum(low_mm - jaws_mm[0], jaws_mm[1] - high_mm) < _JAW_EDGE_MM) | (len(pairs) < _NEIGHBOURHOOD)
+
+
+def _best_fault(trial: Trial, pair: int, residual: Array, to_row: Array, least_area_mm: float) -> BriefFault:
+    """Return the fault that best explains a row.
+
+    `to_row` takes a profile of the pair's fluence to its row of the image, in units of the noise.
+    """
     tips_mm, limits_mm, weights_mu = _moments(trial, pair)
 
     def change(offsets_mm: Array) -> Array:
@@ -68,10 +119,9 @@ def _best_fault(trial: Trial, pair: int, residual: Array, to_row: Array) -> list
         return profiles_mu[1:] - profiles_mu[0]
 
     offsets_mm = np.concatenate([np.outer(_SIZES_MM, bank) for bank in np.eye(2)])
-    # What constant offsets can do has been fitted already, so it is taken out of both sides.
+    # What constant offsets can do has been fitted already, so it is taken out of each pattern.
     constant = change(0.3 * np.eye(2)).sum(axis=1) @ to_row
     fitted = np.linalg.pinv(constant, rcond=1e-3) @ constant
-    residual = residual - residual @ fitted
     changes_mu = np.pad(change(offsets_mm), ((0, 0), (1, 0), (0, 0)))
     so_far = np.cumsum(changes_mu @ to_row, axis=1, dtype=float)
     areas_mm = np.abs(changes_mu).sum(axis=2).cumsum(axis=1) * COLUMN_MM / trial.model.beam.weight_mu
@@ -80,12 +130,12 @@ def _best_fault(trial: Trial, pair: int, residual: Array, to_row: Array) -> list
     sizes = np.diagonal(overlaps, axis1=1, axis2=2)
     # By start and end: how much each fault lowers the row's sum of squares.
     gains = 2 * (matches[:, None] - matches[..., None]) - (sizes[:, None] + sizes[..., None] - 2 * overlaps)
-    gains = np.tril(gains, _LONGEST_SLICES) * (areas_mm[:, None] - areas_mm[..., None] >= _LEAST_AREA_MM)
+    gains = np.tril(gains, _LONGEST_SLICES) * (areas_mm[:, None] - areas_mm[..., None] >= least_area_mm)
     index, start, end = np.unravel_index(gains.argmax(), gains.shape)
-    if gains.max() < max(_SIGMAS**2, _LEAST_EXPLAINED * residual @ residual):
-        return []
     bank, size = divmod(int(index), len(_SIZES_MM))
-    return [BriefFault(pair, bank, float(_SIZES_MM[size]), start / _SLICES, end / _SLICES, float(gains.max() ** 0.5))]
+    return BriefFault(
+        pair, bank, float(_SIZES_MM[size]), int(start) / _SLICES, int(end) / _SLICES, float(gains.max() ** 0.5)
+    )
 
 
 def _moments(trial: Trial, pair: int) -> tuple[Array, Array, Array]:

@@ -138,11 +138,11 @@ def nominal_constants(mlc: Mlc, unflattened: bool, cu_per_mu: float) -> Constant
         "jaw_centres_mm": ([0, 0], [0.17, 0.5], [0.1, 0.2]),  # against the MLC's; along, then across
         "shared_edge_mm": (0, 0.05, 0.03),  # how much further the jaws seem where leaves stop level with them
         "jaw_widths_mm": ([0.3, 0.5], [0.7, 1.0], 0.4),
-        "jaw_blurs_mm2": ([0.0, 0.2], 0.3, 0.1),
+        "jaw_blurs_mm2": ([0.0, -0.1], 0.3, 0.1),
         "leaf_gap_mm": (gap_mm, gap_sigma_mm, 0.02),
         "leaf_end_blur_mm2": (0.1, 0.3, 0.02),
         "leaf_end_tails_mm": ([0.18, 0.05], [0.15, 0.03], 0.003),
-        "tongue_and_groove_mm": ([0.03, 0.27], 0.15, 0.02),
+        "tongue_and_groove_mm": ([0.0, 0.3], 0.15, 0.02),  # from the tip, and where the tongue is whole
         "transmission": (0.65 * leak - 0.75 * leak / widths_mm, 0.4 * leak, 0.02 * leak),
         "transmission_slopes": ([0, 0], 0.08 * leak, 0.02 * leak),
         "leaf_scatter": (0.0, 0.2 * leak, 0.02 * leak),

@@ -105,6 +105,8 @@ def _place_changes(trial: Trial, sketcher: Sketcher, bank_a: Array, bank_b: Arra
     strips, *others = trial.fluences(trial.values)
     seams = [each for each in others if np.array_equal(each.bands_mm, trial.apertures.seams_mm)]
     across = sum(sketcher.image(Fluence(each.bands_mm, each.profiles_mu, True)) for each in (strips, *seams))
+    if model.hidden.all():  # an open field, where nothing but the jaws moves
+        across = jaws[1][1] - jaws[1][0]
     shifts = [view.axes[0, axis] * along + view.axes[1, axis] * across for axis in (0, 1)]
     x_mm, y_mm = view.along_mm, view.across_mm[:, None]
     return {

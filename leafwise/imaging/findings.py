@@ -18,7 +18,7 @@ _CHECKED_OUTPUT_SIGMA = 0.012  # above this, the output is more assumed than mea
 _MAX_JAW_EDGE_MM = 2.5  # radiation edges of healthy jaws read up to 1.6 mm off
 _MAX_OFF_PANEL_SHARE = 0.01  # of the fluence
 _MAX_TILT, _MAX_BOWL = 0.1, 0.15  # of the beam's profile, across the field
-_MAX_ZOOM = 0.015
+_MAX_ZOOM, _MAX_STRETCH_MM = 0.015, 1.0  # the second is of the whole field, and rules small ones
 _MAX_SAG_MM = 1.0
 _STRAY_OF_PEAK, _STRAY_OF_MU = 0.08, 0.03  # summed: scatter and leakage
 
@@ -125,7 +125,8 @@ def _panel_doubts(fit: ImageFit) -> Iterator[str]:
         yield f"the panel seems {shift_mm:.1f} mm out of place"
     if (turn_deg := abs(values["panel_turn_deg"] - expected["panel_turn_deg"])[0]) > ANGLE_TOLERANCE_DEG:
         yield f"the collimator or the panel is turned by {turn_deg:.1f}°"
-    if np.abs(values["panel_zoom"]).max() > _MAX_ZOOM:
+    field_mm = np.array([view.planned_mu.any(axis=axis).sum() for axis in (0, 1)])
+    if (np.abs(values["panel_zoom"]) > np.maximum(_MAX_ZOOM, _MAX_STRETCH_MM / field_mm)).any():
         yield "the image's scale does not agree with its stated distance"
 
 

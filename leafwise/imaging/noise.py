@@ -70,9 +70,11 @@ def _stripe_rows(trial: Trial) -> Array:
     model, apertures = trial.model, trial.apertures
     core = trial.shares * blur.CORE / trial.shares[blur.CORE].sum()
     strips, seams = (np.tensordot(core, model.spread(each), 1) for each in (apertures.strips_mm, apertures.seams_mm))
+    lit_mu = (apertures.open_mu + apertures.shielded_mu).max(axis=1)
+    strips *= (lit := lit_mu / lit_mu.max())[:, None]
     kinds = leaf_kinds(model.beam.mlc)
     field, wide_leaves = strips.sum(axis=0), kinds[apertures.pairs[:, 0]] @ strips
-    whole_field = trial.shares @ model.spread(apertures.strips_mm).sum(axis=1)
+    whole_field = trial.shares @ (lit @ model.spread(apertures.strips_mm))
     wide_seams, jaw_edges = kinds[apertures.seam_pairs[0][:, 0]], np.gradient(whole_field)
     return np.array(
         [

@@ -2,13 +2,15 @@
 
 import numpy as np
 from numba import njit
+from scipy.ndimage import binary_opening
 
 from leafwise.types import Array
 
 _WIDEST_STUCK_PIXELS = 3
 _SHARPNESS = 4.0  # a stuck pixel's jump over its neighbours' slope; the finest picket reaches about 2.5
 _COARSEST_PITCH_MM = 0.85  # on coarser pixels, a picket is as sharp as a stuck column
-_LEAST_JUMP_SHARE = 0.1  # of the image's range
+_STUCK_LINE_SHARE = 0.95
+_LEAST_JUMP_SHARE = 0.05  # of the image's range
 
 
 def without_stuck_pixels(pixels: Array, pitch_mm: float) -> Array:
@@ -18,14 +20,27 @@ def without_stuck_pixels(pixels: Array, pitch_mm: float) -> Array:
     """
     low, high = np.quantile(pixels[::3, ::3], [0.01, 0.99])
     mended, extremes = np.array(pixels, dtype=np.float32), (float(pixels.min()), float(pixels.max()))
+    for lines in (mended, mended.T):
+        _mend_stuck_lines(lines)
     if pitch_mm <= _COARSEST_PITCH_MM and high > low:
         for lines in (mended, mended.T):
-            _mend_lines(lines, _LEAST_JUMP_SHARE * float(high - low), *extremes)
+            _mend_spikes(lines, _LEAST_JUMP_SHARE * float(high - low), *extremes)
     return mended
 
 
+def _mend_stuck_lines(lines: Array) -> None:
+    """Replace the few lines that hold one value, even where the image is too faint for that to be a jump."""
+    sample = lines[:, ::4]
+    stuck = np.mean(sample[:, 1:] == sample[:, :-1], axis=1) > _STUCK_LINE_SHARE
+    stuck &= ~binary_opening(stuck, np.ones(_WIDEST_STUCK_PIXELS + 1))  # a wider run is only dark, or saturated
+    good = np.flatnonzero(~stuck)
+    for line in np.flatnonzero(stuck) if len(good) > 1 else ():
+        before, after = good[np.searchsorted(good, line).clip(1, len(good) - 1) + np.array([-1, 0])]
+        lines[line] = lines[before] + (lines[after] - lines[before]) * np.clip((line - before) / (after - before), 0, 1)
+
+
 @njit(cache=True, nogil=True)
-def _mend_lines(lines: Array, least_jump: float, least: float, most: float) -> None:
+def _mend_spikes(lines: Array, least_jump: float, least: float, most: float) -> None:
     """Bridge, along each line, the short runs that stand above or below both sides."""
     length = lines.shape[1]
     for line in lines:
