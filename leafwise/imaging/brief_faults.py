@@ -21,7 +21,6 @@ _LONGEST_SLICES = 24  # a longer fault is a constant offset, and a shorter fault
 _ROWS_TESTED = 8  # those with the largest residuals
 _SIGMAS = 7.0
 _PLAIN_MARK, _PLAIN_OF_MEDIAN = 0.11, 20.0
-_GLARING_OF_ROWS, _GLARING_EXPLAINED = 2.5, 0.12  # a plain mark this far above the other rows needs little explaining
 _DETAIL_MM = 10.0
 _JAW_EDGE_MM, _JAW_EDGE_WEIGHT = 1.5, 0.2
 _LEAST_PEAK_SHARE = 0.25  # of the MU; a fainter row is held to the same mark
@@ -68,13 +67,12 @@ def find_brief_faults(fit: ImageFit, trial: Trial) -> list[BriefFault]:
         marks = np.where(_at_field_edge(fit, pairs), max(_EDGE_MARK, test.least_mark), test.least_mark)
         least_sigmas = np.maximum(np.minimum(_SIGMAS, plain), marks * peaks_mu / fit.noise_mu)
         norms = np.linalg.norm(tested, axis=1)
-        excesses, glaring = norms / least_sigmas, norms > np.maximum(plain, _GLARING_OF_ROWS * np.quantile(norms, 0.4))
+        excesses = norms / least_sigmas
         for place in np.argsort(-excesses)[: min(_ROWS_TESTED, np.sum(excesses > 1))]:
             to_row = np.tensordot(blurs[place], trial.model.column_blurs, 1)
             to_row *= fit.on_panel[rows[place].argmax()] / fit.noise_mu
             fault = _best_fault(trial, int(pairs[place]), tested[place], to_row @ kept, test.least_area_mm)
-            least_explained = _GLARING_EXPLAINED if glaring[place] and test is _OWN else test.least_explained
-            if fault.sigmas > max(least_sigmas[place], np.sqrt(least_explained) * norms[place]):
+            if fault.sigmas > max(least_sigmas[place], np.sqrt(test.least_explained) * norms[place]):
                 faults.append(fault)
     # Blur carries a fault into the next rows.
     faults.sort(key=lambda each: -each.sigmas)

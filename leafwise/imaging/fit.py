@@ -26,7 +26,8 @@ _SEARCH_NOISE_SHARE = 0.05  # of the peak: the model is still rough
 _FOUND_MM, _FOUND_OUTPUT = 0.7, 0.03
 _MAX_STEPS, _MAX_STEP_MM = 10, 3.0
 _DAMPING_MM, _DAMPING_OUTPUT = 1.5, 0.3
-_SETTLED_CHI2 = 30.0
+_STEADY_NOISE = 0.25  # its relative change in a step
+_SETTLED_CHI2 = {True: 30.0, False: 3.0}  # of a step, by whether the noise is steady
 
 # Constants that may really have changed, and their sigma once an image says that they have.
 _CHANGED_SIGMAS = {"output": 1.0, "panel_shift_mm": 5.0, "jaw_centres_mm": 2.0}
@@ -46,7 +47,7 @@ def fit_image(view: View, constants: Constants) -> tuple[ImageFit, Trial]:
         solver.parameters += step
         if np.abs(step[leaves]).max() < _FOUND_MM and np.abs(step[output]) < _FOUND_OUTPUT:
             break
-    pace, last_step = 1.0, np.zeros(solver.model.size)
+    pace, last_step, last_noise_mu = 1.0, np.zeros(solver.model.size), np.inf
     for _ in range(_MAX_STEPS):
         step = solver.step()
         # A fit that turns back is astride a kink, such as the point where a pair shuts.
@@ -54,8 +55,11 @@ def fit_image(view: View, constants: Constants) -> tuple[ImageFit, Trial]:
             pace /= 2
         last_step = pace * step
         solver.parameters += last_step
-        if last_step @ solver.hessian @ last_step < _SETTLED_CHI2:
+        # The noise is taken from the residual, so while that still changes even a large step seems to matter little.
+        steady = abs(np.log(last_noise_mu / solver.noise.white_mu)) < _STEADY_NOISE
+        if last_step @ solver.hessian @ last_step < _SETTLED_CHI2[steady]:
             break
+        last_noise_mu = solver.noise.white_mu
     return solver.result(), solver.trial
 
 
@@ -92,10 +96,10 @@ class _Solver:
         model, searching = self.model, smoothing_mm > 0
         self.trial = trial = Trial(model, self.parameters.copy(), searching)
         residual_mu = (trial.measured_mu - trial.modelled_mu) * self._on_panel
-        self._noise = self._noise_model.noise_of(trial, residual_mu, self._on_panel, searching * _SEARCH_NOISE_SHARE)
+        self.noise = self._noise_model.noise_of(trial, residual_mu, self._on_panel, searching * _SEARCH_NOISE_SHARE)
         smoothing = gaussian_filter1d(np.eye(residual_mu.shape[1]), smoothing_mm) if searching else None
         jacobian = jacobian_of(trial, self._on_panel, _SEARCH_CONSTANTS if searching else None)
-        self._gram, gradient = jacobian.normal_equations(residual_mu, self._noise, smoothing)
+        self._gram, gradient = jacobian.normal_equations(residual_mu, self.noise, smoothing)
         self._pull = gradient + self._gram @ (self.parameters - self._expected)
 
         free = np.ones(model.size, dtype=bool)
@@ -138,7 +142,7 @@ class _Solver:
             on_panel=self._on_panel,
             measured_mu=self.trial.measured_mu,
             modelled_mu=self.trial.modelled_mu,
-            noise_mu=self._noise.white_mu,
+            noise_mu=self.noise.white_mu,
         )
 
     def _changes(self) -> set[str]:
