@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from leafwise.imaging.calibration import well_seen
+from leafwise.imaging.findings import OUTPUT_SIGMAS
 from leafwise.imaging.fitted import ImageFit
 from leafwise.imaging.offsets import measure
 from leafwise.types import Array
@@ -64,7 +65,9 @@ def changes_from(fits: list[ImageFit], setting: str) -> list[Change]:
     if constants.absolute and (outputs := [fit for fit in fits if fit.view.absolute and fit.output_sigma < np.inf]):
         weights = np.array([fit.output_sigma**-2 for fit in outputs])
         percent = 100 * (np.average([fit.output for fit in outputs], weights=weights) - 1)
-        found.append(("the output", percent, max(limits.output_percent, 250 * weights.sum() ** -0.5), "%"))
+        found.append(
+            ("the output", percent, max(limits.output_percent, 100 * OUTPUT_SIGMAS * weights.sum() ** -0.5), "%")
+        )
     moves_mm = np.median([fit.values["panel_shift_mm"] for fit in fits], axis=0) - constants.values["panel_shift_mm"]
     found += [
         (f"the panel's {axis}", move_mm, limits.panel_mm, "mm") for axis, move_mm in zip("XY", moves_mm, strict=True)

@@ -20,8 +20,9 @@ from leafwise.mlcs import describe_mlc
 from leafwise.types import BANKS, Beam, Image, Mlc
 
 _MAX_LEAF_FROM_BANK_MM = 1.0
-# From the median of the setting's images.
+# From the weighted median of the setting's images.
 _ODD_GAP_MM, _ODD_SHIFT_MM, _ODD_OUTPUT = 0.5, 0.6, 0.03
+_ODD_SIGMAS = 3.5
 
 
 @dataclass(frozen=True)
@@ -128,12 +129,16 @@ def _odd_ones_out(fits: list[ImageFit]) -> list[list[str]]:
             readings["leaf gap", _ODD_GAP_MM, "mm"][place] = gap_mm, gap_sigma_mm
             readings["shift of both banks", _ODD_SHIFT_MM, "mm"][place] = shift_mm, shift_sigma_mm
         if fit.view.absolute and (fit.output_sigma < np.inf or not fit.scaled):
-            readings["output", 100 * _ODD_OUTPUT, "%"][place] = 100 * fit.output, 100 * fit.output_sigma * fit.scaled
+            readings["output", 100 * _ODD_OUTPUT, "%"][place] = (
+                100 * fit.output,
+                100 * fit.output_sigma if fit.scaled else 0.0,
+            )
     faults: list[list[str]] = [[] for _ in fits]
     for (what, limit, unit), own in readings.items():
-        usual = np.median([value for value, _ in own.values()])
+        values, sigmas = np.array(list(own.values())).T
+        usual = np.quantile(values, 0.5, weights=np.maximum(sigmas, limit / 5) ** -2, method="inverted_cdf")
         for place, (value, sigma) in own.items():
-            if abs(value - usual) > max(limit, 2 * np.nan_to_num(sigma)):
+            if abs(value - usual) > max(limit, _ODD_SIGMAS * sigma):
                 faults[place].append(f"its {what} is {value - usual:+.1f} {unit} from the other images'")
     return faults
 

@@ -130,7 +130,7 @@ def nominal_constants(mlc: Mlc, unflattened: bool, cu_per_mu: float) -> Constant
         # Per 100 mm. Some exports have an unflattened beam's profile divided out, and some do not.
         "profile_slopes": (-0.25 * unflattened * slopes, 0.25 if unflattened else 0.05, 0.003),
         "profile_tilts": ([0, 0, 0], 0.008, 0.002),
-        "panel_shift_mm": ([0, 0], 2.5, 0.2),
+        "panel_shift_mm": ([0, 0], 2.5, 0.12),
         "panel_turn_deg": (0, 0.5, 0.2),
         "panel_zoom": ([0, 0], 0.002, 0.0005),
         "panel_sag_mm": ([0, 0, 0, 0], 0.3, 0.03),

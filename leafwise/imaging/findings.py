@@ -14,6 +14,7 @@ from leafwise.tolerances import ANGLE_TOLERANCE_DEG
 from leafwise.types import BANKS
 
 OUTPUT_LIMITS = {True: 0.03, False: 0.05}  # by whether the machine is calibrated
+OUTPUT_SIGMAS = 3.5  # a looser reading must also be this far off
 _CHECKED_OUTPUT_SIGMA = 0.012  # above this, the output is more assumed than measured
 _MAX_JAW_EDGE_MM = 2.5  # radiation edges of healthy jaws read up to 1.6 mm off
 _MAX_OFF_PANEL_SHARE = 0.01  # of the fluence
@@ -138,5 +139,5 @@ def _output_speaks_for_mu(fit: ImageFit) -> bool:
 def _output_is_off(fit: ImageFit) -> bool:
     if not (fit.view.beam.mu and fit.view.absolute and fit.constants.absolute):
         return False
-    limit = max(OUTPUT_LIMITS[fit.constants.calibrated], 3 * fit.output_sigma)
+    limit = max(OUTPUT_LIMITS[fit.constants.calibrated], OUTPUT_SIGMAS * fit.output_sigma)
     return not fit.scaled or abs(np.log(fit.output)) > limit

@@ -2,42 +2,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import DATA, HD120, beam, needs_data, offsets
+from portal import ARC, ARCS, PANEL, checked, errors_mm, images_of, out
+from support import HD120, beam, offsets
 
-from leafwise.check.calibration import calibrate
-from leafwise.check.images import image_evidence
-from leafwise.check.leaves import check
 from leafwise.errors import Refusal
-from leafwise.formats.rt_image import read_image
-from leafwise.formats.rt_plan import read_plan
-from leafwise.leaf_errors.fit.views import make_view
 from leafwise.mlcs import KNOWN_MLCS
 from leafwise.offsets import with_offsets
 from leafwise.simulation.cohorts import synthetic_cohort
-from leafwise.simulation.panel import Panel
-from leafwise.types import Layer, Mlc, Plan
-
-PANEL = Panel(side_pixels=400, pitch_mm=0.5, output=1.01, blur_shape=1.2)
-ARCS = synthetic_cohort("prostate", 1, HD120, 0, "test")[0]
-ARC = ARCS.with_beams(ARCS.beams[:1])
-
-
-def images_of(delivered, panel=PANEL, **header):
-    rng = np.random.default_rng(0)
-    return [replace(panel.image_of(each, rng), **header) for each in delivered.beams]
-
-
-def checked(images, plan=ARC, calibration=None, beams=()):
-    return check(image_evidence(plan, images, list(beams), calibration or {}))
-
-
-def errors_mm(result, true_mm):
-    found_mm = np.array([leaf.offset_mm for leaf in result.leaves], dtype=float)
-    return np.abs(found_mm - true_mm.ravel())[~np.isnan(found_mm)]
-
-
-def out(result):
-    return [(leaf.leaf, leaf.bank) for leaf in result.leaves if leaf.status == "out"]
+from leafwise.types import Layer, Mlc, Plan, Settings
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +33,7 @@ def test_every_leaf_is_measured_at_once_under_a_turned_collimator(mlc):
     panel = replace(
         PANEL,
         **{HD120: {}, KNOWN_MLCS["halcyon"]: {"leaf_gap_mm": 0.2, "transmission": 0.002, "interleaf_mm": 0}}.get(
-            mlc, {"leaf_gap_mm": 1.0}
+            mlc, {"leaf_gap_mm": 0.3}
         ),
     )
     found = errors_mm(checked(images_of(with_offsets(plan, true_mm), panel), plan), true_mm)
@@ -117,6 +89,19 @@ def test_wrong_mu_are_not_absorbed_by_the_output(good):
     assert checked([replace(good, mu=good.mu + 5)]).verdict == "fail"
 
 
+def test_a_small_fault_stands_out_without_changing_the_verdict():
+    result = checked(images_of(with_offsets(ARCS, offsets(HD120, a27=0.45, b33=0.2))), ARCS, tolerance_mm=1.5)
+    assert (result.verdict, [leaf.name for leaf in result.standing_out]) == ("pass", ["27 A"])
+    assert result.standing_out[0].from_bank_mm == pytest.approx(0.45, abs=0.05)
+
+
+def test_an_open_field_passes_with_its_leaves_not_checked():
+    field = Plan((beam([-50] * 2, [50] * 2, (-50, 50), (-50, 50), HD120),))
+    result = checked(images_of(field), field)
+    assert (result.verdict, result.not_checked) == ("pass", ["leaves"])
+    assert out(checked(images_of(with_offsets(field, offsets(HD120, a30=-4))), field)) == [(30, "A")]
+
+
 def test_a_stalled_leaf_is_described_and_never_passes():
     a_mm = ARC.beams[0].bank_a_mm.copy()
     a_mm[70:110, 29] = ARC.beams[0].jaws_along_mm[0, 1]
@@ -132,14 +117,19 @@ def test_an_interrupted_delivery_never_passes_whatever_the_header_says():
     part = replace(
         whole, mu=whole.mu * whole.fraction[159], **tracks | {"fraction": whole.fraction[:160] / whole.fraction[159]}
     )
-    assert checked(images_of(ARC.with_beams([part]), mu=None)).verdict != "pass"
-    assert "MU were delivered" in " ".join(checked(images_of(ARC.with_beams([part]))).reasons)
+    unstated = checked(images_of(ARC.with_beams([part]), mu=None))
+    assert (unstated.verdict != "pass", out(unstated)) == (True, [])
+    stated = checked(images_of(ARC.with_beams([part])))
+    assert (stated.verdict, out(stated), len(stated.reasons)) == ("fail", [], 1)
+    assert "the beam was interrupted" in stated.reasons[0]
 
 
-def test_an_inverted_image_without_scale_reads_the_same_but_cannot_pass(good):
+def test_an_inverted_image_without_scale_reads_the_same_but_cannot_pass_uncalibrated(good):
     result = checked([replace(good, pixels=9000 - 700 * good.pixels, unit="", mu=None, beam_number=None)])
     assert errors_mm(result, np.zeros((60, 2))).max() < 0.2
-    assert result.reasons == ["beam 1: the image has no absolute scale (CU), so the output was not checked"]
+    assert result.reasons == [
+        "beam 1: the image has no absolute scale (CU), so it cannot pass until the machine is calibrated"
+    ]
 
 
 def test_images_find_their_beams_by_content_and_a_missing_one_bars_a_pass():
@@ -162,7 +152,9 @@ def test_the_wrong_arc_under_the_right_name_never_passes():
     ("header", "reason"),
     [
         ({"energy_mv": 10.0}, "the energy was 10 MV, not 6 MV"),
-        ({"jaws_mm": {"X": np.array([-100.0, 100.0])}}, "one of the X jaws"),
+        ({"jaws_mm": {"X": np.array([-100.0, 100.0])}}, "jaw X2 was at 100.0 mm"),
+        ({"unflattened": True}, "the beam was FFF, not flattened"),
+        ({"later_exposures": (Settings(energy_mv=15.0),)}, "the energy was 15 MV"),
         ({"collimator_deg": ARC.beams[0].collimator_deg[0] + 1.5}, "the collimator was 1.5° off"),
     ],
 )
@@ -191,77 +183,3 @@ def test_foreign_images_frames_and_doubles_are_refused(good):
     ]:
         with pytest.raises(Refusal, match=cause):
             checked(images)
-
-
-def test_calibration_removes_a_machines_own_gap_and_shift_and_narrows_sigma():
-    panel = replace(PANEL, leaf_gap_mm=0.4, shift_mm=(0.8, -0.5))
-    calibration = calibrate(
-        [make_view(image, each) for image, each in zip(images_of(ARCS, panel), ARCS.beams, strict=True)]
-    )
-    constants = calibration["6 MV at 100 cm"]
-    assert (constants.leaf_gap_mm, *constants.panel_shift_mm) == pytest.approx((0.4, 0.8, -0.5), abs=0.06)
-    true_mm = offsets(HD120, a30=0.5)
-    result = checked(images_of(with_offsets(ARC, true_mm), panel), calibration=calibration)
-    assert (result.verdict, errors_mm(result, true_mm).mean() < 0.05, result.banks[0].sigma_mm < 0.15) == (
-        "pass",
-        True,
-        True,
-    )
-
-
-@pytest.mark.parametrize(
-    ("true_mm", "panel", "cause"),
-    [
-        (np.tile([1.5, 0], (60, 1)), PANEL, "leaf gap"),
-        (np.tile([1.5, -1.5], (60, 1)), PANEL, "both banks are shifted"),
-        (offsets(HD120, b31=2), PANEL, "leaf 31"),
-        (np.zeros((60, 2)), replace(PANEL, shift_mm=(2.5, 0)), "out of place"),
-        (np.zeros((60, 2)), replace(PANEL, output=1.2), "output"),
-    ],
-)
-def test_calibration_refuses_an_unhealthy_machine(true_mm, panel, cause):
-    with pytest.raises(Refusal, match=cause):
-        calibrate([make_view(images_of(with_offsets(ARC, true_mm), panel)[0], ARC.beams[0])])
-
-
-def measured(folder, plan="plan.dcm"):
-    return checked(
-        [read_image(path) for path in (DATA / "images" / folder).glob("epid*")],
-        read_plan(DATA / "images" / folder / plan),
-    )
-
-
-def from_bank_mm(result):
-    banks_mm = {bank.bank: bank.offset_mm for bank in result.banks}
-    return {
-        (leaf.leaf, leaf.bank): leaf.offset_mm - banks_mm[leaf.bank]
-        for leaf in result.leaves
-        if leaf.offset_mm is not None
-    }
-
-
-@needs_data
-@pytest.mark.parametrize("folder", ["hd120-known-errors", "millennium-known-errors"])
-def test_the_known_faults_of_a_measured_picket_fence_are_the_largest(folder):
-    faults_mm = {(30, "A"): -0.5, (30, "B"): 0.5, (35, "B"): 0.5}
-    found_mm = from_bank_mm(measured(folder))
-    largest = sorted(found_mm, key=lambda leaf: -abs(found_mm[leaf]))[:3]
-    assert {leaf: found_mm[leaf] for leaf in largest} == pytest.approx(faults_mm, abs=0.2)
-    left_mm = from_bank_mm(measured(folder, "plan-with-errors.dcm"))
-    assert [left_mm[leaf] for leaf in faults_mm] == pytest.approx([0, 0, 0], abs=0.2)
-
-
-@needs_data
-@pytest.mark.parametrize(("folder", "beams"), [("hd120-static", [3]), ("hd120-leaf-speed", [1, 2])])
-def test_measured_images_without_faults_have_no_leaf_out(folder, beams):
-    result = measured(folder)
-    assert (result.basis, result.beams, out(result)) == ("measured", beams, [])
-    assert all("doubtful" in reason or "not in the delivery" in reason for reason in result.reasons)
-
-
-@needs_data
-def test_a_measured_image_of_another_plan_is_refused():
-    with pytest.raises(Refusal, match="another plan"):
-        checked(
-            [read_image(DATA / "images/hd120-known-errors/epid.dcm")], read_plan(DATA / "images/hd120-static/plan.dcm")
-        )

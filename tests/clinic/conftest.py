@@ -16,6 +16,13 @@ import pytest
 from support import CANARY, DATA
 
 BIN = Path(sys.executable).parent
+FOLDERS = [
+    *(f"deliveries/{name}" for name in ("carlson", "clinac-1", "clinac-2", "truebeam")),
+    "dose/head-neck",
+    *(f"images/hd120-{name}" for name in ("known-errors", "leaf-speed", "static")),
+    "logs",
+    "plans/millennium",
+]
 # Each is a line that a step prints as it starts or while it works.
 KILLED_AT = [
     "] generate",
@@ -64,7 +71,7 @@ def killed_clinic(tmp_path_factory):
     if not DATA.is_dir():
         pytest.skip("the real files are not in ../shared/data")
     clinic = Clinic(tmp_path_factory.mktemp("home"), tmp_path_factory.mktemp("files"))
-    for path in DATA.glob("*/**/*.*"):
+    for path in (path for folder in FOLDERS for path in (DATA / folder).rglob("*.*")):
         (copy := clinic.path(path.relative_to(DATA))).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path, copy)
     plans = sorted(clinic.path("plans/millennium").iterdir())

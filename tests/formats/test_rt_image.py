@@ -3,6 +3,7 @@ import pydicom
 import pytest
 
 from leafwise.errors import Refusal
+from leafwise.formats.dicom_writer import item_of
 from leafwise.formats.rt_image import read_image
 from leafwise.formats.rt_image_writer import write_image
 from leafwise.frames import collimator_axes
@@ -15,7 +16,18 @@ PIXELS = np.random.default_rng(0).uniform(-0.1, 2, (21, 31))
 def written(tmp_path, **changes):
     steps_mm = np.array([[0, -0.5], [0.5, 0]])
     write_image(
-        Image(PIXELS, np.array([-7.5, 5]), steps_mm, 1500, "CU", 3, 100.0, 6.0, 0.0, 30.0),
+        Image(
+            PIXELS,
+            np.array([-7.5, 5]),
+            steps_mm,
+            1500,
+            "CU",
+            3,
+            100.0,
+            energy_mv=6.0,
+            gantry_deg=0.0,
+            collimator_deg=30.0,
+        ),
         path := tmp_path / "image.dcm",
     )
     dataset = pydicom.dcmread(path)
@@ -68,6 +80,36 @@ def test_at_collimator_90_bank_a_points_at_the_gantry():
 def test_an_unusable_image_is_refused(tmp_path, changes, cause):
     with pytest.raises(Refusal, match=rf"image\.dcm: .*{cause}"):
         read_image(written(tmp_path, **changes))
+
+
+def test_each_exposure_supersedes_the_image_and_their_mu_add_up(tmp_path):
+    exposures = [
+        item_of(MetersetExposure=60, GantryAngle=100, BeamLimitingDeviceAngle=45),
+        item_of(MetersetExposure=40.5, KVP=10000),
+    ]
+    image = read_image(written(tmp_path, ExposureSequence=exposures))
+    (later,) = image.later_exposures
+    assert (image.mu, image.gantry_deg, image.collimator_deg, image.energy_mv) == (100.5, 100, 45, None)
+    assert (later.gantry_deg, later.collimator_deg, later.energy_mv) == (0, 30, 10)
+
+
+def test_mu_that_only_some_exposures_state_are_unknown(tmp_path):
+    assert read_image(written(tmp_path, ExposureSequence=[item_of(MetersetExposure=60), item_of(KVP=6000)])).mu is None
+
+
+@pytest.mark.parametrize(
+    ("description", "unflattened"),
+    [("10xFFF [MV], 2400 [MU/min]", True), ("6x [MV], 600 [MU/min]", False), ("FFF?", None)],
+)
+def test_the_fluence_mode_is_read_from_varians_description(tmp_path, description, unflattened):
+    assert read_image(written(tmp_path, RTImageDescription=description)).unflattened is unflattened
+
+
+def test_a_gantry_of_zero_from_mosaiq_is_not_believed(tmp_path):
+    angles_deg = [
+        read_image(written(tmp_path, ManufacturerModelName="MOSAIQ", GantryAngle=each)).gantry_deg for each in (0, 90)
+    ]
+    assert angles_deg == [None, 90]
 
 
 def test_a_truncated_image_is_refused(tmp_path):
