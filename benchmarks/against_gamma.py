@@ -30,7 +30,10 @@ def pass_rate(reference: Image, measured: Image) -> float:
 def main() -> None:
     rng, rows = np.random.default_rng(0), []
     for plan in real_plans("hd120"):
-        panel, counted = random_panel("hd120", rng), np.flatnonzero(exposure(plan.beams).counted[:, 0])
+        panel, counted = (
+            replace(random_panel("hd120", rng), stuck_pixels=0, stuck_rows=0, stuck_columns=0),
+            np.flatnonzero(exposure(plan.beams).counted[:, 0]),
+        )
         references = images_of(plan, replace(panel, output=1, noise_share=0, banding_share=0), rng)
         for fault, (leaf_mm, bank_mm) in FAULTS_MM.items():
             true_mm = np.tile([bank_mm, 0.0], (plan.mlc.pair_count, 1))

@@ -24,7 +24,7 @@ def headline(constants: Constants) -> dict[str, Any]:
         "leaf_gap_mm": float(values["leaf_gap_mm"][0]),
         "leaf_gap_sigma_mm": float(sigmas["leaf_gap_mm"][0]),
         "transmission": float(values["transmission"].mean()),
-        "output_per_mu": float(np.exp(values["output"][0])) if constants.absolute else None,
+        "output_per_mu": float(np.exp(values["output"][0])) if constants.output_learnt else None,
         "panel_shift_mm": values["panel_shift_mm"].tolist(),
         "panel_shift_sigma_mm": sigmas["panel_shift_mm"].tolist(),
         "images": constants.images,
@@ -42,7 +42,7 @@ def save_calibration(calibration: Calibration, folder: Path) -> None:
     index = {}
     for place, (setting, each) in enumerate(calibration.items()):
         sizes = {name: len(places) for name, places in each.places.items()}
-        index[setting] = sizes, each.images, each.absolute, each.leakage_learnt
+        index[setting] = sizes, each.images, each.output_learnt, each.leakage_learnt
         own = {"mean": each.mean, "covariance": each.covariance, "repeat_sigma": each.repeat_sigma}
         arrays |= {
             f"{place}/{name}": array
@@ -57,14 +57,14 @@ def load_calibration(folder: Path) -> Calibration:
         for place, (setting, (sizes, *facts)) in enumerate(json.loads(str(stored["index"])).items()):
             own = {name.partition("/")[2]: stored[name] for name in stored if name.startswith(f"{place}/")}
             places = np.split(np.arange(len(own["mean"])), np.cumsum(list(sizes.values()))[:-1])
-            images, absolute, leakage_learnt = facts
+            images, output_learnt, leakage_learnt = facts
             calibration[setting] = Constants(
                 dict(zip(sizes, places, strict=True)),
                 own["mean"],
                 own["covariance"],
                 own["repeat_sigma"],
                 images,
-                absolute,
+                output_learnt,
                 leakage_learnt,
                 FlatField(own["gain"], own["first_mm"]) if "gain" in own else None,
             )
@@ -98,4 +98,4 @@ def _from_format_1(setting: str, stored: dict[str, Any], mlc: Mlc) -> Constants:
     for name, (value, sigma) in known.items():
         places = constants.places[name]
         constants.mean[places], constants.covariance[places, places] = value, np.square(sigma)
-    return replace(constants, images=stored["images"], absolute=stored["output_per_mu"] is not None)
+    return replace(constants, images=stored["images"], output_learnt=stored["output_per_mu"] is not None)

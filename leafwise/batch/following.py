@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from leafwise.batch.sources import Source, load, load_plan
 from leafwise.check.images import image_evidence
 from leafwise.errors import Refusal
+from leafwise.imaging.header import header_disagreements
 from leafwise.imaging.matching import CLOSE_LIKENESS, compare, match_beam
 from leafwise.imaging.reading import FEW_PAIRS
 from leafwise.prediction.synchronisation import best_matches, differing_axes
@@ -52,7 +53,7 @@ def _by_log(log: Log, plans: list[Plan]) -> Followed:
                 Part(tuple(each.beam.number for each in twins), *twins[0].span.round(2).tolist()) for twins in matches
             )
             differences[place] = sum(differing_axes(twins[0]) for twins in matches)
-    return {place: parts for place, parts in followed.items() if differences[place] == min(differences.values())}
+    return _least_different(followed, differences)
 
 
 def _by_image(image: Image, plans: list[Plan]) -> Followed:
@@ -60,10 +61,16 @@ def _by_image(image: Image, plans: list[Plan]) -> Followed:
     likeness = {each.beam: each.likeness for each in compare(image, [beam for plan in plans for beam in plan.beams])}
     scores = [max(likeness[beam] for beam in plan.beams) for plan in plans]
     followed: Followed = {}
+    differences = {}
     for place, plan in enumerate(plans):
         if scores[place] >= max(scores) - CLOSE_LIKENESS:
             with suppress(Refusal):
                 evidence = image_evidence(plan, [image], [], {})
                 if evidence.unexplained.any(axis=1).sum() <= FEW_PAIRS:
                     followed[place] = (Part((evidence.beams[0].number,)),)
-    return followed
+                    differences[place] = len(header_disagreements(image, evidence.beams[0]))
+    return _least_different(followed, differences)
+
+
+def _least_different(followed: Followed, differences: dict[int, int]) -> Followed:
+    return {place: parts for place, parts in followed.items() if differences[place] == min(differences.values())}

@@ -22,6 +22,7 @@ MAX_IMAGES = 20
 _FOREIGN_MISFIT_SHARE = 0.15
 _OPEN_GAP_MM = 0.7  # moving pairs "close" to about half a millimetre, and a picket is 1 mm wide
 _WELL_SEEN_MM = 0.2  # a leaf's sigma from its bank
+_BANK_BETWEEN_BEAMS_MM = 0.2  # a sigma
 _LOOSE_BANK_MM = 1.5  # a sigma
 
 
@@ -35,7 +36,7 @@ def image_evidence(plan: Plan, images: list[Image], beam_numbers: list[int], cal
     for reading in readings:
         _require_of_this_beam(reading)
     # An image that is not of the whole planned beam blames no leaf.
-    trusted = [each.fit for each in readings if not each.widely_unexplained]
+    trusted = [each.fit for each in readings if each.measures_leaves]
     fits = [each.fit for each in readings]
     measured = measure(trusted or fits)
     if not trusted:
@@ -53,7 +54,11 @@ def image_evidence(plan: Plan, images: list[Image], beam_numbers: list[int], cal
         covariance_mm2=measured.covariance_mm2,
         unexplained=np.any([each.unexplained for each in readings], axis=0)[:, None].repeat(2, axis=1),
         in_field_mm=np.abs(clear_mm),
-        by_beam={fit.view.beam.number: _alone(fit) for fit in trusted if len(trusted) > 1},
+        by_beam={
+            fit.view.beam.number: _alone(fit, measured.banks(seen.exposed).offset_mm)
+            for fit in trusted
+            if len(trusted) > 1
+        },
         positions=None,
         disagreements=[
             f"beam {each.beam.number}: {text}" for each in readings for text in findings.disagreements(each)
@@ -93,9 +98,10 @@ def _require_of_this_beam(reading: ImageReading) -> None:
     """An interrupted beam may be unlike the plan too, but its header differs in the MU alone."""
     image, beam = reading.fit.view.image, reading.beam
     differences = len(header_disagreements(image, beam))
-    if stated_share(image, beam) < 1 and differences == 1:
+    if reading.stopped_at or (stated_share(image, beam) < 1 and differences == 1):
         return
-    if reading.fit.misfit_share > _FOREIGN_MISFIT_SHARE or (reading.widely_unexplained and differences > 1):
+    unlike = reading.fit.misfit_share > _FOREIGN_MISFIT_SHARE and (differences or not image.mu)
+    if reading.widely_unexplained and (unlike or differences > 1):
         raise Refusal(
             f"{image.source}: it is nearest to beam {beam.number}, but does not show it; "
             f"is it of another plan, or a cine frame?"
@@ -121,13 +127,20 @@ def _delivered(reading: ImageReading, measured: Measured, seen: Exposure) -> Bea
     from_bank_mm = measured.banks(seen.exposed).from_bank_mm
     offsets_mm = np.nan_to_num(np.where(measured.sigma_mm > _LOOSE_BANK_MM, from_bank_mm, measured.offset_mm))
     beam = reading.beam
-    return replace(offset_beam(beam, offsets_mm), mu=beam.mu and (reading.fit.view.image.mu or beam.mu))
+    return replace(offset_beam(beam, offsets_mm), mu=beam.mu and reading.fit.view.beam.mu)
 
 
-def _alone(fit: ImageFit) -> tuple[Array, Array]:
-    """Return offsets and sigmas by one image, so that one beam's fault is not averaged away."""
-    measured = measure([fit])
-    return np.where(exposed_leaves([fit]), measured.offset_mm, np.nan), measured.sigma_mm
+def _alone(fit: ImageFit, banks_mm: Array) -> tuple[Array, Array]:
+    """Return offsets and sigmas by one image, so that one beam's fault is not averaged away.
+
+    A bank that agrees with `banks_mm`, from all the images, is taken from them, since they measure it better.
+    """
+    measured, exposed = measure([fit]), exposed_leaves([fit])
+    own, bank_of = measured.banks(exposed), measured.mlc.bank_of_leaf
+    differs = (np.abs(own.offset_mm - banks_mm) > 2 * np.sqrt(np.diag(own.covariance_mm2)))[bank_of]
+    offset_mm = np.where(differs, measured.offset_mm, own.from_bank_mm + banks_mm[bank_of])
+    sigma_mm = np.hypot(own.from_bank_sigma_mm, _BANK_BETWEEN_BEAMS_MM)
+    return np.where(exposed, offset_mm, np.nan), np.where(differs, measured.sigma_mm, sigma_mm)
 
 
 def _fluences(fits: list[ImageFit]) -> tuple[list[Beam], Array]:

@@ -26,7 +26,8 @@ def read_image(path: Path) -> Image:
             raise Refusal("the image is blank")
         exposures = dataset.get("ExposureSequence") or [Dataset()]
         first, *later = (_settings(dataset, exposure) for exposure in exposures)
-        metersets = [_first(exposure, "MetersetExposure", 0.0) for exposure in exposures]
+        metersets = [decimals(exposure, "MetersetExposure") for exposure in exposures]
+        in_mu = all(map(len, metersets)) and dataset.get("PrimaryDosimeterUnit") != "MINUTE"
         beam_number = dataset.get("ReferencedBeamNumber")
         return Image(
             pixels,
@@ -35,7 +36,7 @@ def read_image(path: Path) -> Image:
             distance_mm,
             unit=str(dataset.get("RescaleType") or "").upper(),
             beam_number=None if beam_number in (None, "") else int(beam_number),
-            mu=sum(metersets) if all(metersets) and dataset.get("PrimaryDosimeterUnit") != "MINUTE" else None,
+            mu=float(in_mu * np.concatenate(metersets).sum()) or None,
             later_exposures=tuple(later),
             **vars(first),
             machine=str(dataset.get("RadiationMachineName") or "").strip(),

@@ -16,6 +16,7 @@ from leafwise.imaging.model import Trial
 from leafwise.types import Array
 
 _SIZES_MM = np.outer([1, -1], [2, 3, 4.2, 5.8, 8, 12, 20]).ravel()
+_MOVES = {"A": (1, 0), "B": (0, 1), "A and B": (1, -1)}  # the offsets of A and B, per mm
 _SLICES, _MOMENTS_PER_SLICE = 40, 12  # of equal MU
 _LONGEST_SLICES = 24  # a longer fault is a constant offset, and a shorter fault of the other sign
 _ROWS_TESTED = 8  # those with the largest residuals
@@ -43,8 +44,8 @@ class BriefFault:
     """The best explanation of a row. Others may fit nearly as well, so leaf, size and time are approximate."""
 
     pair: int
-    bank: int
-    size_mm: float  # positive when retracted
+    moved: str  # a key of `_MOVES`
+    size_mm: float  # positive when retracted, or for both leaves towards bank A
     start: float  # shares of the beam's MU
     end: float
     sigmas: float
@@ -112,11 +113,12 @@ def _best_fault(trial: Trial, pair: int, residual: Array, to_row: Array, least_a
         """Return the change of the fluence in each slice of time, shape (offsets, slices, columns)."""
         moved_mm = tips_mm + offsets_mm[:, :, None] * [[1], [-1]]
         # A leaf stops where it meets its partner.
-        moved_mm = np.stack([np.maximum(moved_mm[:, 0], tips_mm[1]), np.minimum(moved_mm[:, 1], tips_mm[0])], axis=1)
+        crossed_mm = (moved_mm[:, 1] - moved_mm[:, 0]).clip(0)
+        moved_mm += crossed_mm[:, None] * (offsets_mm < 0)[:, :, None] * [[1], [-1]]
         profiles_mu = _openings(np.r_[tips_mm[None], moved_mm].clip(*limits_mm), weights_mu, trial.model.columns_mm)
         return profiles_mu[1:] - profiles_mu[0]
 
-    offsets_mm = np.concatenate([np.outer(_SIZES_MM, bank) for bank in np.eye(2)])
+    offsets_mm = np.concatenate([np.outer(_SIZES_MM, move) for move in _MOVES.values()])
     # What constant offsets can do has been fitted already, so it is taken out of each pattern.
     constant = change(0.3 * np.eye(2)).sum(axis=1) @ to_row
     fitted = np.linalg.pinv(constant, rcond=1e-3) @ constant
@@ -130,9 +132,14 @@ def _best_fault(trial: Trial, pair: int, residual: Array, to_row: Array, least_a
     gains = 2 * (matches[:, None] - matches[..., None]) - (sizes[:, None] + sizes[..., None] - 2 * overlaps)
     gains = np.tril(gains, _LONGEST_SLICES) * (areas_mm[:, None] - areas_mm[..., None] >= least_area_mm)
     index, start, end = np.unravel_index(gains.argmax(), gains.shape)
-    bank, size = divmod(int(index), len(_SIZES_MM))
+    move, size = divmod(int(index), len(_SIZES_MM))
     return BriefFault(
-        pair, bank, float(_SIZES_MM[size]), int(start) / _SLICES, int(end) / _SLICES, float(gains.max() ** 0.5)
+        pair,
+        list(_MOVES)[move],
+        float(_SIZES_MM[size]),
+        int(start) / _SLICES,
+        int(end) / _SLICES,
+        float(gains.max() ** 0.5),
     )
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from leafwise.imaging.blur import WIDTHS_MM
 from leafwise.imaging.constants import Constants, setting_of
 from leafwise.imaging.fit import fit_image
 from leafwise.imaging.fitted import ImageFit
@@ -15,34 +16,75 @@ from leafwise.types import Array
 
 _LEAF_SIGMA_MM = 1.0  # far more than sound leaves differ, so that no constant takes up a leaf's own offset
 _SHARED_EDGE_SIGMA_MM = 0.4
+_OUTPUT_REPEAT_IN_A_DAY = 0.001
+_FAR_SCATTER_MM = 5.0
 _WELL_SEEN_MM = 0.3
 _LEAST_PANEL_REPEAT_MM = 0.08
 _NOMINAL_REPEAT_WEIGHT = 2  # in images
 
 
-def learn_constants(fits: list[ImageFit]) -> Constants:
-    """Return the constants under which both banks read zero in these fits, made with one setting's nominal ones."""
-    nominal, setting = fits[0].constants, setting_of(fits[0].view.beam, fits[0].view.image)
-    # Other images show where the jaws really are, so what a sweeping gap makes of them can be learnt freely.
-    covariance = nominal.covariance.copy()
-    covariance[nominal.places["shared_edge_mm"], nominal.places["shared_edge_mm"]] = _SHARED_EDGE_SIGMA_MM**2
-    nominal = replace(nominal, covariance=covariance)
-    fits = [replace(fit, constants=nominal) for fit in fits]
+def learn_constants(fits: list[ImageFit], champion: Constants | None) -> Constants:
+    """Return the constants under which both banks read zero in these fits, made with one setting's nominal ones.
+
+    What the images cannot show stays as the champion has it, or else nominal.
+    """
+    earlier, setting = champion or fits[0].constants, setting_of(fits[0].view.beam, fits[0].view.image)
+    shows_beam, shows_output = any(not fit.slit for fit in fits), any(fit.scaled and not fit.slit for fit in fits)
+    prior, kept_doubt = _keeping(_day_prior(fits[0].constants), earlier, shows_beam, shows_output)
     leaves_mm2 = _sound_banks_mm2(fits)
-    mean, covariance = pool(fits, leaves_mm2).constants[setting]
-    if flat_field := flat_field_of(fits, nominal.named(mean)):
-        nominal = replace(nominal, flat_field=flat_field)
-        fits = on_all_cores(lambda fit: fit_image(fit.view, nominal)[0], fits)
-        mean, covariance = pool(fits, leaves_mm2).constants[setting]
+
+    def pooled(fits: list[ImageFit]) -> tuple[Array, Array]:
+        return pool([_under(fit, prior) for fit in fits], leaves_mm2).constants[setting]
+
+    flat_field = flat_field_of(fits, prior.named(pooled(fits)[0])) if shows_beam else earlier.flat_field
+    if flat_field:
+        flattened = replace(fits[0].constants, flat_field=flat_field)
+        fits = on_all_cores(lambda fit: fit_image(fit.view, flattened)[0], fits)
+    mean, covariance = pooled(fits)
     learnt = replace(
-        nominal,
+        fits[0].constants,
         mean=mean,
-        covariance=(covariance + covariance.T) / 2,
+        covariance=(covariance + covariance.T) / 2 + kept_doubt,
         images=len(fits),
-        absolute=any(fit.scaled for fit in fits),
-        leakage_learnt=True,
+        output_learnt=shows_output or earlier.output_learnt,
+        leakage_learnt=any(fit.slit for fit in fits),
     )
     return _with_panel_repeat(learnt, fits)
+
+
+def _day_prior(nominal: Constants) -> Constants:
+    """Return the nominal constants as they hold within one day's images of a sound machine."""
+    covariance, repeat_sigma, edge = (
+        nominal.covariance.copy(),
+        nominal.repeat_sigma.copy(),
+        nominal.places["shared_edge_mm"],
+    )
+    # Other images show where the jaws really are, so what a sweeping gap makes of them can be learnt freely.
+    covariance[edge, edge] = _SHARED_EDGE_SIGMA_MM**2
+    # Otherwise several fences would outvote the one open field that measures the output.
+    repeat_sigma[nominal.places["output"]] = _OUTPUT_REPEAT_IN_A_DAY
+    return replace(nominal, covariance=covariance, repeat_sigma=repeat_sigma)
+
+
+def _keeping(prior: Constants, earlier: Constants, shows_beam: bool, shows_output: bool) -> tuple[Constants, Array]:
+    """Return the prior with what the images do not show fixed at its earlier values, and the doubt that those keep."""
+    places = prior.places
+    of_beam = [places["profile_slopes"], places["profile_tilts"], places["blur"][WIDTHS_MM > _FAR_SCATTER_MM]]
+    kept = np.concatenate([np.zeros(0, int), *of_beam * (not shows_beam), *[places["output"]] * (not shows_output)])
+    block = np.ix_(kept, kept)
+    follows = np.linalg.solve(prior.covariance[block], prior.covariance[kept]).T
+    mean = prior.mean + follows @ (earlier.mean - prior.mean)[kept]
+    fixed = replace(prior, mean=mean, covariance=prior.covariance - follows @ prior.covariance[kept])
+    return fixed, follows @ earlier.covariance[block] @ follows.T
+
+
+def _under(fit: ImageFit, prior: Constants) -> ImageFit:
+    """Return what the image says, measured from another prior than the one that it was fitted with."""
+    moved = np.r_[np.zeros(fit.offset_mm.size), prior.mean - fit.constants.mean]
+    moved[fit.offset_mm.size + prior.places["output"]] *= fit.scaled  # one without CU has a scale of its own
+    changed = fit.repeat_sigma != fit.constants.repeat_sigma
+    repeat_sigma = np.where(changed, fit.repeat_sigma, prior.repeat_sigma)
+    return replace(fit, constants=prior, pull=fit.pull - fit.information @ moved, repeat_sigma=repeat_sigma)
 
 
 def well_seen(fits: list[ImageFit]) -> Array:

@@ -62,12 +62,11 @@ def changes_from(fits: list[ImageFit], setting: str) -> list[Change]:
         # Where no jaw shows, shifted banks are a shifted panel, which a first calibration is there to learn.
         shift_limit_mm = limits.shift_mm if constants.calibrated else max(limits.shift_mm, 2 * shift_sigma_mm)
         found.append(("the shift of both banks", shift_mm, shift_limit_mm, "mm"))
-    if constants.absolute and (outputs := [fit for fit in fits if fit.view.absolute and fit.output_sigma < np.inf]):
+    if outputs := [fit for fit in fits if fit.view.absolute and fit.output_sigma < np.inf]:
+        limit_percent = (limits if constants.output_learnt else FROM_NOMINAL).output_percent
         weights = np.array([fit.output_sigma**-2 for fit in outputs])
         percent = 100 * (np.average([fit.output for fit in outputs], weights=weights) - 1)
-        found.append(
-            ("the output", percent, max(limits.output_percent, 100 * OUTPUT_SIGMAS * weights.sum() ** -0.5), "%")
-        )
+        found.append(("the output", percent, max(limit_percent, 100 * OUTPUT_SIGMAS * weights.sum() ** -0.5), "%"))
     moves_mm = np.median([fit.values["panel_shift_mm"] for fit in fits], axis=0) - constants.values["panel_shift_mm"]
     found += [
         (f"the panel's {axis}", move_mm, limits.panel_mm, "mm") for axis, move_mm in zip("XY", moves_mm, strict=True)

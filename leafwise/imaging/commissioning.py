@@ -79,7 +79,7 @@ def commission(sound: SoundImages, champion: Calibration) -> tuple[Calibration, 
         changes += changes_from(fits, setting)
         if setting in champion:
             changes += changes_from(_refitted(fits, champion[setting]), setting)
-    return {setting: learn_constants(fits) for setting, fits in sound.fits.items()}, changes
+    return {setting: learn_constants(fits, champion.get(setting)) for setting, fits in sound.fits.items()}, changes
 
 
 def _matched(image: Image, beams: list[Beam]) -> Match | SetAside:

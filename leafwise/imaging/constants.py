@@ -52,8 +52,8 @@ class Constants:
     covariance: Array  # the doubt about this machine's values
     repeat_sigma: Array  # the spread from image to image
     images: int = 0  # that the values were learnt from; none for nominal values
-    absolute: bool = True  # the output is known, in CU per MU
-    leakage_learnt: bool = False  # then the leakage in a picket fence says something of the output
+    output_learnt: bool = False  # which takes an image in CU that is not a picket fence
+    leakage_learnt: bool = False  # from a picket fence; it then gives the scale of one without CU
     flat_field: FlatField | None = None
 
     def __repr__(self) -> str:

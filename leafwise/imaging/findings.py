@@ -11,9 +11,8 @@ from leafwise.imaging.model import jaw_moves_mm
 from leafwise.imaging.reading import ImageReading
 from leafwise.imaging.registration import REACH_MM
 from leafwise.tolerances import ANGLE_TOLERANCE_DEG
-from leafwise.types import BANKS
 
-OUTPUT_LIMITS = {True: 0.03, False: 0.05}  # by whether the machine is calibrated
+OUTPUT_LIMITS = {True: 0.03, False: 0.05}  # by whether the machine's own output is known
 OUTPUT_SIGMAS = 3.5  # a looser reading must also be this far off
 _CHECKED_OUTPUT_SIGMA = 0.012  # above this, the output is more assumed than measured
 _MAX_JAW_EDGE_MM = 2.5  # radiation edges of healthy jaws read up to 1.6 mm off
@@ -28,6 +27,8 @@ def disagreements(reading: ImageReading) -> list[str]:
     """Return how the image contradicts the plan. Each of these fails a check."""
     fit, beam = reading.fit, reading.beam
     found = header_disagreements(fit.view.image, beam)
+    if reading.stopped_at:
+        return [*found, _interruption(reading.stopped_at)]
     if _output_is_off(fit) and _output_speaks_for_mu(fit):
         found.append(f"the image shows {fit.output:.1%} of the {'stated' if found else 'planned'} MU")
     return found if reading.widely_unexplained else [*found, *_misplaced_jaws(fit)]
@@ -35,6 +36,8 @@ def disagreements(reading: ImageReading) -> list[str]:
 
 def doubts(reading: ImageReading) -> list[str]:
     """Return what is odd about the image, or missing from it. Each of these bars a pass."""
+    if reading.stopped_at:
+        return []
     others = [] if reading.widely_unexplained else [*_beam_doubts(reading.fit), *_panel_doubts(reading.fit)]
     return [*_unexplained(reading), *_output_doubts(reading.fit), *others]
 
@@ -42,6 +45,8 @@ def doubts(reading: ImageReading) -> list[str]:
 def flaws(reading: ImageReading) -> list[str]:
     """Return all that the pixels show to be amiss, apart from the offsets and the output."""
     fit = reading.fit
+    if reading.stopped_at:
+        return [_interruption(reading.stopped_at)]
     return [*_unexplained(reading), *_misplaced_jaws(fit), *_beam_doubts(fit), *_panel_doubts(fit)]
 
 
@@ -58,12 +63,16 @@ def not_checked(reading: ImageReading) -> list[str]:
     return [name for name, shown in checked.items() if not shown]
 
 
+def _interruption(share: float) -> str:
+    return f"the beam was interrupted: the image shows only its first {share:.0%}"
+
+
 def _unexplained(reading: ImageReading) -> Iterator[str]:
     fit, mlc = reading.fit, reading.beam.mlc
     if not reading.widely_unexplained:
         for fault in reading.brief_faults:
             yield (
-                f"leaf {mlc.label(fault.pair)} {BANKS[fault.bank]} seems about {fault.size_mm:+.0f} mm off from "
+                f"leaf {mlc.label(fault.pair)} {fault.moved} seems about {fault.size_mm:+.0f} mm off from "
                 f"{fault.start:.0%} to {fault.end:.0%} of the MU, as with a stuck or stalling leaf"
             )
     if reading.widely_unexplained or (reading.missed.any() and not reading.brief_faults):
@@ -133,11 +142,11 @@ def _panel_doubts(fit: ImageFit) -> Iterator[str]:
 
 def _output_speaks_for_mu(fit: ImageFit) -> bool:
     """Uncalibrated, an odd output may be the panel's own: if the header has the MU, or the scale is quite another."""
-    return fit.constants.calibrated or (fit.view.image.mu is None and fit.scaled)
+    return fit.constants.output_learnt or (fit.view.image.mu is None and fit.scaled)
 
 
 def _output_is_off(fit: ImageFit) -> bool:
-    if not (fit.view.beam.mu and fit.view.absolute and fit.constants.absolute):
+    if not (fit.view.beam.mu and fit.view.absolute):
         return False
-    limit = max(OUTPUT_LIMITS[fit.constants.calibrated], OUTPUT_SIGMAS * fit.output_sigma)
+    limit = max(OUTPUT_LIMITS[fit.constants.output_learnt], OUTPUT_SIGMAS * fit.output_sigma)
     return not fit.scaled or abs(np.log(fit.output)) > limit

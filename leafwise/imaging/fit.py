@@ -16,7 +16,7 @@ from leafwise.imaging.fitted import ImageFit, leaf_prior_mm2
 from leafwise.imaging.model import ImageModel, Trial
 from leafwise.imaging.noise import NoiseModel
 from leafwise.imaging.registration import register
-from leafwise.imaging.views import View
+from leafwise.imaging.views import Placement, View
 from leafwise.types import Array
 
 # The first steps see blurred images, so that a far edge is still found, and move only a few constants.
@@ -30,7 +30,7 @@ _STEADY_NOISE = 0.25  # its relative change in a step
 _SETTLED_CHI2 = {True: 30.0, False: 3.0}  # of a step, by whether the noise is steady
 
 # Constants that may really have changed, and their sigma once an image says that they have.
-_CHANGED_SIGMAS = {"output": 1.0, "panel_shift_mm": 5.0, "jaw_centres_mm": 2.0}
+_CHANGED_SIGMAS = {"output": 1.0, "panel_shift_mm": 5.0, "jaw_centres_mm": 2.0, "profile_tilts": 0.3}
 _CHANGED_CHI2 = 12.0
 _OTHER_SCALE = 5.0  # an image this many times too bright or too faint is not in the unit expected
 _SLIT_MM = 6.0  # where the mean gap is narrower, a wider gap and a higher output look the same
@@ -71,9 +71,13 @@ class _Solver:
         self._expected = np.r_[np.zeros(model.leaves), constants.mean, np.zeros(len(places["background_mu"]))]
         self.parameters = self._expected.copy()
         nominal = Trial(model, self.parameters.copy())
-        placement = register(view, nominal.radiation_mu, nominal.placement)
-        self.parameters[places["panel_shift_mm"]] += np.subtract(placement.shift_mm, nominal.placement.shift_mm)
-        self.parameters[places["panel_turn_deg"]] = placement.turn_deg
+        start = nominal.placement
+        shift_mm, turn_deg = register(
+            view.signal(start), view.on_panel(start), nominal.radiation_mu, view.along_mm, view.across_mm
+        )
+        self.parameters[places["panel_shift_mm"]] += shift_mm @ view.axes
+        self.parameters[places["panel_turn_deg"]] += turn_deg
+        placement = Placement(tuple(start.shift_mm + shift_mm @ view.axes), start.turn_deg + turn_deg, start.zoom)
         self._on_panel, self._noise_model = view.on_panel(placement), NoiseModel(nominal)
 
         expected_mu, signal = (
@@ -84,8 +88,7 @@ class _Solver:
         if not self._scaled:
             self.parameters[places["output"]] = self._expected[places["output"]] = np.log(apparent_per_mu)
             self.parameters[places["background_mu"][0]] = signal.mean() / apparent_per_mu - expected_mu.mean()
-        self._slit = 2 * nominal.apertures.open_mu.sum() < _SLIT_MM * nominal.apertures.tips_mu_per_mm.sum()
-        self._shows_output = not self._slit or (self._scaled and constants.leakage_learnt)
+        self._slit = bool(2 * nominal.apertures.open_mu.sum() < _SLIT_MM * nominal.apertures.tips_mu_per_mm.sum())
         # The fine shape of a slit would pull on a free scale, but is where the model is least true.
         self._scale_assumed = self._slit and not self._scaled
         self._changed = set() if self._scaled else {"output"}
@@ -136,7 +139,8 @@ class _Solver:
             repeat_sigma=self._repeat_sigma(self._changed),
             scale_doubt_mm=self._scale_doubt_mm(),
             output=float(np.exp(absolute_change[0])),
-            output_sigma=float(np.sqrt(covariance[0, 0])) if self._shows_output else np.inf,
+            output_sigma=np.inf if self._slit else float(np.sqrt(covariance[0, 0])),
+            slit=self._slit,
             scaled=self._scaled,
             placement=self.trial.placement,
             on_panel=self._on_panel,
@@ -148,7 +152,7 @@ class _Solver:
     def _changes(self) -> set[str]:
         """Return the constants that the image puts far from their expected values.
 
-        Held to those values, a wrong output or a displaced panel or jaw would be blamed on the leaves.
+        Held to those values, a wrong output, a wedge or a displaced panel or jaw would be blamed on the leaves.
         """
         changed, free = set() if self._scaled else {"output"}, {"output", "panel_shift_mm"}
         sigmas, values = self.model.constants.sigmas, self.model.constants.values
@@ -157,8 +161,9 @@ class _Solver:
             "jaw_widths_mm"
         ][0] ** 2:
             changed.add("jaw_centres_mm")
-        for name in free - {"output"} if self._slit else free:
-            change, covariance = self._estimate(name, free | changed)
+        # A slit's level rests on its gap, so it cannot show a change of the beam.
+        for name in ["panel_shift_mm"] if self._slit else [*free, "profile_tilts"]:
+            change, covariance = self._estimate(name, {name, *free, *changed})
             if change @ np.linalg.solve(covariance + np.diag(sigmas[name] ** 2), change) > _CHANGED_CHI2:
                 changed.add(name)
         return changed
@@ -200,10 +205,10 @@ class _Solver:
 def _on_expected_scale(model: ImageModel, apparent_per_mu: float) -> bool:
     """Return whether the image's signal per MU is known, give or take what leaves and output can do."""
     view, constants = model.view, model.constants
-    if not (view.absolute and constants.absolute and view.beam.mu):
+    if not (view.absolute and view.beam.mu):
         return False
     log_ratio = np.log(apparent_per_mu) - constants.values["output"][0]
     # Some clinics set the CU at the panel's own distance, and not at the isocentre.
     log_distance = 2 * np.log(view.image.distance_mm / 1000)
-    set_at_panel = not constants.calibrated and log_distance > 0.3 and abs(log_ratio - log_distance) < 0.2
+    set_at_panel = not constants.output_learnt and log_distance > 0.3 and abs(log_ratio - log_distance) < 0.2
     return bool(abs(log_ratio) < np.log(_OTHER_SCALE) and not set_at_panel)

@@ -27,6 +27,7 @@ class ImageFit:
     scale_doubt_mm: Array  # how all offsets move with one sigma of a scale that had to be assumed
     output: float  # the signal per MU by the image alone, over the expected one
     output_sigma: float  # infinite where the image does not show it
+    slit: bool  # the gaps are so narrow that a wider one looks like a higher output, as in a picket fence
     scaled: bool  # the image is on the scale that was expected
     placement: Placement
     on_panel: Array
@@ -37,6 +38,11 @@ class ImageFit:
     @property
     def offset_mm(self) -> Array:
         return self.parameters[: 2 * self.view.beam.mlc.pair_count].reshape(-1, 2)
+
+    @property
+    def informed(self) -> Array:
+        """The leaves (pairs, 2) that the image would measure to a millimetre, were all else known."""
+        return np.diag(self.information)[: self.offset_mm.size].reshape(-1, 2) > 1
 
     @cached_property
     def values(self) -> dict[str, Array]:

@@ -8,14 +8,13 @@ import numpy as np
 from scipy.ndimage import gaussian_filter, map_coordinates
 
 from leafwise.errors import Refusal
-from leafwise.fluence import ALONG_EDGES_MM, fluence
+from leafwise.fluence import ALONG_EDGES_MM
 from leafwise.imaging.constants import constants_for, usual_cu_per_mu
 from leafwise.imaging.fit import fit_image
 from leafwise.imaging.header import header_disagreements, stated_share
 from leafwise.imaging.pixels import binned, grid_mm, on_panel, pixel_places
 from leafwise.imaging.stretches import as_stated
-from leafwise.imaging.views import axes_of, cleaned, make_view
-from leafwise.offsets import without_leaves
+from leafwise.imaging.views import axes_of, cleaned, make_view, with_leakage_mu
 from leafwise.types import Array, Beam, Image
 
 CLOSE_LIKENESS = 0.02  # beams this near the best are told apart by fitting each
@@ -26,7 +25,6 @@ _PLAUSIBLE_OUTPUT = 1.6  # a factor either way
 _CLEARLY_BETTER = 0.7  # a misfit, or a size of the offsets, against a rival's
 _COARSE_MM = 4
 _EDGES_MM = ALONG_EDGES_MM[::_COARSE_MM]
-_LEAKAGE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,8 +97,7 @@ def _best_fitting(matches: list[Match]) -> Match:
     for each in matches:
         view = make_view(each.image, each.beam, each.inverted)
         fit, _ = fit_image(view, constants_for(each.beam, each.image, {}))
-        known = np.diag(fit.information)[: fit.offset_mm.size] > 1
-        scores.append((fit.misfit_share, np.abs(fit.offset_mm.ravel()[known]).max(initial=0)))
+        scores.append((fit.misfit_share, np.abs(fit.offset_mm[fit.informed]).max(initial=0)))
     misfits, sizes_mm = np.array(scores).T
     fitting = _CLEARLY_BETTER * misfits <= misfits.min()
     return matches[np.argmax(fitting & (_CLEARLY_BETTER * sizes_mm <= sizes_mm[fitting].min()))]
@@ -124,6 +121,4 @@ def _likeness(coarse: Image, beam: Beam) -> tuple[float, float]:
 
 @lru_cache(64)
 def _coarse_mu(beam: Beam) -> Array:
-    """The fluence with its leakage, which is most of a picket fence's signal."""
-    jaws_only = without_leaves(beam, _EDGES_MM)
-    return fluence([beam], _EDGES_MM, _EDGES_MM) + _LEAKAGE * fluence([jaws_only], _EDGES_MM, _EDGES_MM)
+    return with_leakage_mu(beam, _EDGES_MM, _EDGES_MM)

@@ -17,7 +17,8 @@ from leafwise.types import Array
 
 _PATCH_MM = (1.0, 3.0)  # across and along: about the patch that a leaf is read from
 _LEAST_NOISE_SHARE = 0.002  # of the peak
-_STRIPE_SHARE = 0.003  # of the peak
+_STRIPE_SHARE = 0.003  # of the column's peak
+_DARK_STRIPE_SHARE = 0.05  # of the image's peak: the least that a column's counts as
 _STRIPE_REACH_MM = 10.0  # over which neighbouring stripes are alike
 _STRIPE_TIP_MM = 0.015  # how far all the tips may be out of place together
 _SHARED_EDGE_WEIGHT, _SHARED_EDGE_MM = 0.3, 3.0
@@ -41,9 +42,8 @@ class NoiseModel:
         self.peak_mu = float(nominal.radiation_mu.max())
         apart_mm = np.abs(model.view.along_mm - model.view.along_mm[:, None])
         tips_mu_per_mm = apertures.shutter * apertures.tips_mu_per_mm.sum(axis=(0, 1)).mean(axis=0)
-        covariance = (_STRIPE_SHARE * self.peak_mu) ** 2 * (
-            np.eye(len(apart_mm)) + np.exp(-apart_mm / _STRIPE_REACH_MM)
-        )
+        stripes_mu = _STRIPE_SHARE * np.maximum(nominal.radiation_mu.max(axis=0), _DARK_STRIPE_SHARE * self.peak_mu)
+        covariance = np.outer(stripes_mu, stripes_mu) * (np.eye(len(apart_mm)) + np.exp(-apart_mm / _STRIPE_REACH_MM))
         self._tips_mu_per_mm = tips_mu_per_mm @ model.column_blurs[2]
         covariance += np.diag((_STRIPE_TIP_MM * self._tips_mu_per_mm) ** 2)
         self._variances_mu2, self._modes = np.linalg.eigh(covariance)

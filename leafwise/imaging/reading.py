@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -15,16 +15,19 @@ from leafwise.imaging.constants import Constants
 from leafwise.imaging.fit import fit_image
 from leafwise.imaging.fitted import ImageFit
 from leafwise.imaging.header import stated_share
+from leafwise.imaging.interruption import likely_stop
 from leafwise.imaging.matching import Match
-from leafwise.imaging.stretches import as_stated
+from leafwise.imaging.stretches import as_stated, stretch_of
 from leafwise.imaging.views import View, make_view
 from leafwise.memory import keep_freed_memory
 from leafwise.types import Array, Beam
 
 FEW_PAIRS = 5  # more unexplained ones may point to the beam, not to its leaves
 _MISFIT_OF_PEAK, _MISFIT_OF_MU = 0.04, 0.01  # summed; the second covers leakage, which rules a picket fence
-_MISFIT_SCALE_MM = 1.2
+_MOST_MISFIT_OF_PEAK = 0.2  # so that one missing picket is seen; measured sound fences reach 0.1
+_MISFIT_SCALE_MM = 0.9
 _EDGE_MM = 0.3  # how far a jaw's edge may be from straight and square
+_FAR_MM, _CLEARLY_BETTER = 0.7, 0.8
 _MOST_THREADS = 4  # each holds a fit in memory
 
 Job = TypeVar("Job")
@@ -37,6 +40,7 @@ class ImageReading:
     fit: ImageFit
     brief_faults: list[BriefFault]
     missed: Array  # the pixels at which the model plainly misses the image
+    stopped_at: float | None = None  # the share of the MU, where the pixels and not the header show an interruption
 
     @property
     def unexplained(self) -> Array:
@@ -47,28 +51,51 @@ class ImageReading:
 
     @property
     def widely_unexplained(self) -> bool:
-        """The beam as a whole is not the plan's, so its offsets mean nothing."""
+        """The beam as a whole is not the plan's, so it says nothing of leaves, jaws or panel."""
         view = self.fit.view
         lit_pairs = np.unique(self.beam.mlc.pairs_at(view.across_mm[view.planned_mu.any(axis=1)])).size
         return bool(self.unexplained.sum() > max(FEW_PAIRS, lit_pairs / 3))
 
+    @property
+    def measures_leaves(self) -> bool:
+        """An estimate of where the beam stopped is not exact enough to blame a leaf."""
+        return not (self.widely_unexplained or self.stopped_at)
+
 
 def read_view(view: View, planned: Beam, constants: Constants) -> ImageReading:
     fit, trial = fit_image(view, constants)
-    limit_mu = _MISFIT_OF_PEAK * fit.modelled_mu.max() + _MISFIT_OF_MU * view.beam.weight_mu
+    return ImageReading(planned, fit, find_brief_faults(fit, trial), _missed(fit))
+
+
+def _missed(fit: ImageFit) -> Array:
+    peak_mu = fit.modelled_mu.max()
+    limit_mu = min(_MISFIT_OF_PEAK * peak_mu + _MISFIT_OF_MU * fit.view.beam.weight_mu, _MOST_MISFIT_OF_PEAK * peak_mu)
     limit_mu += _EDGE_MM * gaussian_gradient_magnitude(fit.modelled_mu, _MISFIT_SCALE_MM)
-    missed = np.abs(gaussian_filter(fit.residual_mu, _MISFIT_SCALE_MM)) > limit_mu
-    return ImageReading(planned, fit, find_brief_faults(fit, trial), missed)
+    return np.abs(gaussian_filter(fit.residual_mu, _MISFIT_SCALE_MM)) > limit_mu
 
 
 def read_match(match: Match, constants: Constants) -> ImageReading:
     """Return the reading of an image. One that states other MU than the plan's is fitted to what they would give."""
+    if match.image.mu is None:
+        whole = read_view(make_view(match.image, match.beam, match.inverted), match.beam, constants)
+        return _or_interrupted(whole, match, constants)
     readings = []
     for beam in as_stated(match.beam, stated_share(match.image, match.beam)):
         readings.append(read_view(make_view(match.image, beam, match.inverted), match.beam, constants))
         if not readings[-1].unexplained.any():
             return readings[-1]
     return min(readings, key=lambda each: each.fit.misfit_share)
+
+
+def _or_interrupted(whole: ImageReading, match: Match, constants: Constants) -> ImageReading:
+    """Return the reading of a beam cut short instead, if that explains an image that is far from the plan."""
+    offsets_mm = np.abs(whole.fit.offset_mm[whole.fit.informed])
+    far = whole.unexplained.any() or np.sum(offsets_mm > _FAR_MM) > FEW_PAIRS
+    if not (far and (share := likely_stop(whole.fit))):
+        return whole
+    view = make_view(match.image, stretch_of(match.beam, 0, share), match.inverted)
+    part = replace(read_view(view, match.beam, constants), stopped_at=share)
+    return part if part.fit.misfit_share < _CLEARLY_BETTER * whole.fit.misfit_share else whole
 
 
 def on_all_cores(function: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:

@@ -7,7 +7,6 @@ Along them it finds panel and banks together, and the fit then tells the two apa
 import numpy as np
 from scipy.ndimage import gaussian_filter, gaussian_filter1d, map_coordinates
 
-from leafwise.imaging.views import Placement, View
 from leafwise.types import Array
 
 REACH_MM = 8
@@ -17,16 +16,17 @@ _STRIP_MM = 12
 _LAGS = np.arange(-REACH_MM - 10, REACH_MM + 11)  # the furthest that a shift and a turn take a strip
 
 
-def register(view: View, expected_mu: Array, start: Placement) -> Placement:
-    """Return the shift and turn that best lay the image on the one expected, searching around `start`."""
-    signal, valid = view.signal(start), view.on_panel(start)
+def register(signal: Array, valid: Array, expected_mu: Array, along_mm: Array, across_mm: Array) -> tuple[Array, float]:
+    """Return the shift (along, across) and the turn in degrees at which an image best matches the one expected.
+
+    Both are on the same 1 mm pixels, with these centres.
+    """
     # Smoothed along the leaves, so that wrong leaves do not mislead it.
-    across = _scores(*(_detail(each, (0.5, 3), 0) * valid for each in (signal, expected_mu)), view.along_mm)
-    along = _scores(*((_detail(each, (2, 2), 1) * valid).T for each in (signal, expected_mu)), -view.across_mm)
+    across = _scores(*(_detail(each, (0.5, 3), 0) * valid for each in (signal, expected_mu)), along_mm)
+    along = _scores(*((_detail(each, (2, 2), 1) * valid).T for each in (signal, expected_mu)), -across_mm)
     # Of turns that fit alike, as for a small round field, the least.
     turn = np.argmax(across.max(axis=1) + 0.3 * along.max(axis=1) - 0.005 * _TURNS_DEG**2)
-    shift_mm = _SHIFTS_MM[[along[turn].argmax(), across[turn].argmax()]] @ view.axes
-    return Placement(tuple(start.shift_mm + shift_mm), start.turn_deg + float(_TURNS_DEG[turn]), start.zoom)
+    return _SHIFTS_MM[[along[turn].argmax(), across[turn].argmax()]], float(_TURNS_DEG[turn])
 
 
 def _detail(image: Array, smoothing_mm: tuple[float, float], axis: int) -> Array:

@@ -2,11 +2,13 @@
 
 import numpy as np
 from numba import njit
-from scipy.ndimage import binary_opening
+from scipy.ndimage import find_objects, label
 
+from leafwise.errors import Refusal
 from leafwise.types import Array
 
 _WIDEST_STUCK_PIXELS = 3
+_WIDEST_STUCK_LINES_MM = 1.5  # a wider gap could hide most of a leaf
 _SHARPNESS = 4.0  # a stuck pixel's jump over its neighbours' slope; the finest picket reaches about 2.5
 _COARSEST_PITCH_MM = 0.85  # on coarser pixels, a picket is as sharp as a stuck column
 _STUCK_LINE_SHARE = 0.95
@@ -21,18 +23,26 @@ def without_stuck_pixels(pixels: Array, pitch_mm: float) -> Array:
     low, high = np.quantile(pixels[::3, ::3], [0.01, 0.99])
     mended, extremes = np.array(pixels, dtype=np.float32), (float(pixels.min()), float(pixels.max()))
     for lines in (mended, mended.T):
-        _mend_stuck_lines(lines)
+        _mend_stuck_lines(lines, pitch_mm, float(high - low))
     if pitch_mm <= _COARSEST_PITCH_MM and high > low:
         for lines in (mended, mended.T):
             _mend_spikes(lines, _LEAST_JUMP_SHARE * float(high - low), *extremes)
     return mended
 
 
-def _mend_stuck_lines(lines: Array) -> None:
+def _mend_stuck_lines(lines: Array, pitch_mm: float, span: float) -> None:
     """Replace the few lines that hold one value, even where the image is too faint for that to be a jump."""
     sample = lines[:, ::4]
     stuck = np.mean(sample[:, 1:] == sample[:, :-1], axis=1) > _STUCK_LINE_SHARE
-    stuck &= ~binary_opening(stuck, np.ones(_WIDEST_STUCK_PIXELS + 1))  # a wider run is only dark, or saturated
+    for (run,) in find_objects(label(stuck)[0]):
+        if (count := run.stop - run.start) <= max(_WIDEST_STUCK_PIXELS, _WIDEST_STUCK_LINES_MM / pitch_mm):
+            continue
+        # A wide run is only dark or saturated, unless the field is cut off at both its sides.
+        stuck[run] = False
+        if run.start and run.stop < len(lines) and np.ptp(sample[[run.start - 1, run.stop]], axis=1).min() > span / 4:
+            raise Refusal(
+                f"{count} adjacent lines of the panel are stuck, and hide {count * pitch_mm:.1f} mm of the field"
+            )
     good = np.flatnonzero(~stuck)
     for line in np.flatnonzero(stuck) if len(good) > 1 else ():
         before, after = good[np.searchsorted(good, line).clip(1, len(good) - 1) + np.array([-1, 0])]

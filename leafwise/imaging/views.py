@@ -10,7 +10,9 @@ from leafwise.fluence import ALONG_EDGES_MM, fluence
 from leafwise.frames import collimator_axes, rotation
 from leafwise.imaging.banding import without_banding
 from leafwise.imaging.pixels import binned, grid_mm, on_panel, pitches_mm, pixel_places, pixel_positions_mm
+from leafwise.imaging.registration import register
 from leafwise.imaging.stuck_pixels import without_stuck_pixels
+from leafwise.offsets import without_leaves
 from leafwise.types import Array, Beam, Image
 
 _ALONG_MARGIN_MM, _ACROSS_MARGIN_MM = 20, 12  # around the field: the largest offset, and some scatter
@@ -18,6 +20,7 @@ _JAW_REACH_MM = 50  # a jaw this near the field is taken in, since its edge loca
 _JAW_MARGIN_MM = 10
 _SMOOTHING_MM = 0.45  # without it, a picket's place would depend on how it falls on the 1 mm grid
 _SPLINE_PITCH_MM = 0.7
+_LEAKAGE = 0.01
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,11 @@ class View:
     planned_mu: Array  # the beam's plain fluence on the same pixels
     absolute: bool  # the pixels are in CU
     stray_signal: float  # the most on the rest of the panel, above the dark level
+
+    @property
+    def edges_mm(self) -> list[Array]:
+        """The edges of the rows, and of the columns."""
+        return _edges_mm(self.across_mm, self.along_mm)
 
     def turned_axes(self, placement: Placement) -> Array:
         """Return where a millimetre along and a millimetre across the leaves appear on the panel."""
@@ -69,7 +77,10 @@ class View:
 
 def cleaned(image: Image) -> Image:
     """Return the image without its stuck pixels, rows and columns."""
-    return replace(image, pixels=without_stuck_pixels(image.pixels, float(pitches_mm(image).max())))
+    try:
+        return replace(image, pixels=without_stuck_pixels(image.pixels, float(pitches_mm(image).max())))
+    except Refusal as refusal:
+        raise Refusal(f"{image.source}: {refusal}") from None
 
 
 def make_view(image: Image, beam: Beam, inverted: bool) -> View:
@@ -82,10 +93,15 @@ def make_view(image: Image, beam: Beam, inverted: bool) -> View:
     columns = _window(centres_mm, planned_mu.any(axis=0), beam.jaws_along_mm, _ALONG_MARGIN_MM)
     along_mm, across_mm = centres_mm[columns], centres_mm[rows]
     image = replace(image, pixels=image.pixels.max() - image.pixels if inverted else image.pixels)
+    # Which pixels are dark depends on where the panel was, which is found roughly here and finely by the fit.
+    shift_mm = _rough_shift_mm(image, beam, axes, along_mm, across_mm)
+    image = replace(image, first_pixel_mm=image.first_pixel_mm - shift_mm)
     image = _smoothed(without_banding(image, beam, axes, np.array([along_mm[[0, -1]], across_mm[[0, -1]]])))
     return View(
         beam,
-        replace(image, pixels=spline_filter(image.pixels, output=np.float32)),
+        replace(
+            image, pixels=spline_filter(image.pixels, output=np.float32), first_pixel_mm=image.first_pixel_mm + shift_mm
+        ),
         axes,
         along_mm,
         across_mm,
@@ -98,6 +114,26 @@ def make_view(image: Image, beam: Beam, inverted: bool) -> View:
 def axes_of(image: Image, beam: Beam) -> Array:
     """Return the collimator's axes by the image's header, or by the plan where the header is silent."""
     return collimator_axes(beam.mlc, beam.collimator_deg[0] if image.collimator_deg is None else image.collimator_deg)
+
+
+def with_leakage_mu(beam: Beam, row_edges_mm: Array, column_edges_mm: Array) -> Array:
+    """Return the plain fluence plus a typical leakage, which is most of a picket fence's signal."""
+    open_mu, jaws_mu = (
+        fluence([each], row_edges_mm, column_edges_mm) for each in (beam, without_leaves(beam, column_edges_mm))
+    )
+    return open_mu + _LEAKAGE * jaws_mu
+
+
+def _rough_shift_mm(image: Image, beam: Beam, axes: Array, along_mm: Array, across_mm: Array) -> Array:
+    image = binned(image)
+    places = pixel_places(image, grid_mm(axes, along_mm, across_mm))
+    signal = map_coordinates(image.pixels, places, order=1, mode="nearest")
+    expected_mu = with_leakage_mu(beam, *_edges_mm(across_mm, along_mm))
+    return register(signal, on_panel(image, places), expected_mu, along_mm, across_mm)[0] @ axes
+
+
+def _edges_mm(*centres_mm: Array) -> list[Array]:
+    return [np.r_[each - 0.5, each[-1] + 0.5] for each in centres_mm]
 
 
 def _window(centres_mm: Array, lit: Array, jaws_mm: Array, margin_mm: float) -> Array:

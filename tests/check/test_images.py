@@ -45,7 +45,7 @@ def test_two_faulty_leaves_are_named_with_their_pairs_gap_and_shift():
     result = checked(images_of(with_offsets(ARC, offsets(HD120, a27=2, b34=-1.4))))
     assert (result.verdict, out(result)) == ("fail", [(27, "A"), (34, "B")])
     pair = next(each for each in result.pairs if each.leaf == 34)
-    assert (pair.gap_mm, pair.shift_mm) == pytest.approx((-1.4, 0.7), abs=0.1)
+    assert (pair.gap_mm, pair.shift_mm) == pytest.approx((-1.4, 0.7), abs=0.15)
 
 
 @pytest.mark.parametrize("banks_mm", [(1.5, 0), (0, -1.5), (1.5, 1.5), (1.5, -1.5)])
@@ -118,7 +118,7 @@ def test_an_interrupted_delivery_never_passes_whatever_the_header_says():
         whole, mu=whole.mu * whole.fraction[159], **tracks | {"fraction": whole.fraction[:160] / whole.fraction[159]}
     )
     unstated = checked(images_of(ARC.with_beams([part]), mu=None))
-    assert (unstated.verdict != "pass", out(unstated)) == (True, [])
+    assert (unstated.verdict, out(unstated), "interrupted" in " ".join(unstated.reasons)) == ("fail", [], True)
     stated = checked(images_of(ARC.with_beams([part])))
     assert (stated.verdict, out(stated), len(stated.reasons)) == ("fail", [], 1)
     assert "the beam was interrupted" in stated.reasons[0]

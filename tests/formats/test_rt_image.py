@@ -86,9 +86,10 @@ def test_each_exposure_supersedes_the_image_and_their_mu_add_up(tmp_path):
     exposures = [
         item_of(MetersetExposure=60, GantryAngle=100, BeamLimitingDeviceAngle=45),
         item_of(MetersetExposure=40.5, KVP=10000),
+        item_of(MetersetExposure=0),
     ]
     image = read_image(written(tmp_path, ExposureSequence=exposures))
-    (later,) = image.later_exposures
+    later, _ = image.later_exposures
     assert (image.mu, image.gantry_deg, image.collimator_deg, image.energy_mv) == (100.5, 100, 45, None)
     assert (later.gantry_deg, later.collimator_deg, later.energy_mv) == (0, 30, 10)
 

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -27,8 +28,9 @@ def test_a_leaf_that_is_off_for_part_of_an_arc_bars_a_pass_and_is_named(stretche
 
 
 def test_the_size_and_time_of_the_fault_are_estimated():
-    result = checked(images_of(retracted(FENCE, 28, (3, 0.4, 0.5))), FENCE)
-    assert "leaf 29 A seems about +3 mm off from 4" in result.reasons[-1]
+    result = checked(images_of(retracted(FENCE, 28, (3, 0.4, 0.52))), FENCE)
+    figures = re.search(r"leaf 29 A seems about (.\d) mm off from (\d+)% to (\d+)%", result.reasons[-1]).groups()
+    assert (np.abs(np.array(figures, dtype=float) - [3, 40, 52]) <= [1, 8, 8]).all()
 
 
 def test_a_whole_bank_that_is_off_for_part_of_an_arc_bars_a_pass():

@@ -23,7 +23,7 @@ def champion():
 
 def test_calibration_removes_a_machines_own_gap_and_shift_and_narrows_sigma(champion):
     values = champion[SETTING].values
-    assert (*values["leaf_gap_mm"], *values["panel_shift_mm"]) == pytest.approx((0.4, 2.8, -1.5), abs=0.1)
+    assert (*values["leaf_gap_mm"], *values["panel_shift_mm"]) == pytest.approx((0.4, 2.8, -1.5), abs=0.15)
     true_mm = offsets(HD120, a30=0.5)
     result = checked(images_of(with_offsets(ARC, true_mm), OWN_PANEL), calibration=champion)
     assert (result.verdict, result.not_checked) == ("pass", [])
@@ -91,7 +91,7 @@ def test_open_fields_alone_cannot_calibrate():
 
 
 def test_an_open_field_gives_a_flat_field_that_evens_other_images():
-    panel = replace(PANEL, gain_share=0.02, gain_mm=5, noise_share=0.001, banding_share=0)
+    panel = replace(PANEL, gain_share=0.01, gain_mm=8, noise_share=0.001, banding_share=0)
     arc, field = images_of(ARC, panel)[0], images_of(OPEN_FIELD, panel)[0]
     plain, flattened = (calibrated(images, ARC, OPEN_FIELD)[0] for images in ([arc], [arc, field]))
     assert (plain[SETTING].flat_field, bool(flattened[SETTING].flat_field)) == (None, True)

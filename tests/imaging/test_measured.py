@@ -25,7 +25,7 @@ def stx_checked(path, calibration=None, plan=None, **changes):
 
 def planted(plan, faults_mm):
     return plan.with_beams(
-        replace(each, bank_a_mm=each.bank_a_mm - faults_mm[:, 0], bank_b_mm=each.bank_b_mm + faults_mm[:, 1])
+        replace(each, bank_a_mm=each.bank_a_mm - faults_mm[..., 0], bank_b_mm=each.bank_b_mm + faults_mm[..., 1])
         for each in plan.beams
     )
 
@@ -68,7 +68,8 @@ def test_the_interrupted_image_fails_as_such_and_blames_no_leaf():
     result = stx_checked(INTERRUPTED, stx_calibration())
     assert result.reasons == ["beam 0: the beam was interrupted: 111.8 MU were delivered, not 120.0"]
     unstated = stx_checked(INTERRUPTED, stx_calibration(), mu=None)
-    assert (result.verdict, unstated.verdict != "pass", out(unstated)) == ("fail", True, [])
+    assert (result.verdict, unstated.verdict, out(unstated)) == ("fail", "fail", [])
+    assert unstated.reasons[0].startswith("beam 0: the beam was interrupted: the image shows only its first 9")
 
 
 @pytest.mark.parametrize("folder", ["hd120-known-errors", "millennium-known-errors"])
@@ -112,6 +113,38 @@ def test_images_find_their_beams_in_a_plan_that_numbers_them_otherwise(unit):
         1,
         2,
     ]
+
+
+@pytest.mark.parametrize(
+    ("points", "pairs", "fault_mm"),
+    [
+        (np.s_[11:13], 29, (3, -3)),
+        (np.s_[11:13], 29, (-2, 0)),
+        (np.s_[:], 29, (15, -15)),
+        (np.s_[11:13], np.s_[:], (3, -3)),
+    ],
+    ids=["one pair at one picket", "one leaf at one picket", "a whole picket along", "all pairs at one picket"],
+)
+def test_a_misplaced_picket_never_passes_and_is_not_called_a_wrong_output(points, pairs, fault_mm):
+    faults_mm = np.zeros((21, 60, 2))
+    faults_mm[points, pairs] = fault_mm
+    result = stx_checked(FENCE, stx_calibration(), planted(stx_plan(FENCE), faults_mm))
+    assert result.verdict != "pass"
+    assert "planned MU" not in " ".join(result.reasons)
+
+
+@pytest.mark.parametrize(("pattern", "unit", "gap_mm"), [("picket*", "CU", 0.15), ("*", "CU", 0.15), ("*", "", 0.4)])
+def test_calibrating_again_keeps_a_true_output_reference(pattern, unit, gap_mm):
+    paths = sorted(STX.glob(f"2018-12-20/{pattern}.dcm"))
+    images = [replace(read_image(path), unit=unit) for path in paths]
+    calibration, changes = calibrated(images, *map(stx_plan, paths), champion=stx_calibration())
+    results = [stx_checked(path, calibration) for path in (SWEEP, FENCE, OPEN_FIELD)]
+    assert (changes, [each.reasons for each in results]) == ([], [[], [], []])
+    assert [sum(bank.offset_mm for bank in each.banks) for each in results[:2]] == pytest.approx([0, 0], abs=gap_mm)
+    pixels = read_image(OPEN_FIELD).pixels
+    assert [stx_checked(OPEN_FIELD, calibration, pixels=each * pixels).verdict for each in (0.955, 1.045)] == [
+        "fail"
+    ] * 2
 
 
 def test_a_bank_that_is_off_cannot_be_calibrated_away():

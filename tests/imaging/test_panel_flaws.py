@@ -7,6 +7,7 @@ import pytest
 from portal import ARC, FENCE, PANEL, by_leaf, checked, images_of, out
 from support import HD120, offsets
 
+from leafwise.errors import Refusal
 from leafwise.imaging.banding import without_banding
 from leafwise.imaging.constants import constants_for
 from leafwise.imaging.fit import fit_image
@@ -31,6 +32,13 @@ def test_stuck_pixels_rows_and_columns_are_mended(fence, where, level):
     pixels = fence.pixels.copy()
     pixels[where] = level * pixels.max()
     assert np.abs(without_stuck_pixels(pixels, 0.5) - fence.pixels).max() < 0.25 * fence.pixels.max()
+
+
+def test_stuck_rows_that_could_hide_a_leaf_are_refused(fence):
+    pixels = fence.pixels.copy()
+    pixels[195:201] = 0
+    with pytest.raises(Refusal, match="6 adjacent lines of the panel are stuck"):
+        checked([replace(fence, pixels=pixels)], FENCE)
 
 
 def test_a_sound_fence_is_left_as_it_is(fence):

@@ -38,7 +38,7 @@ def test_a_saved_calibration_opens_whole(tmp_path):
     calibration, _ = calibrated([*images_of(ARC), *images_of(OPEN_FIELD)], ARC, OPEN_FIELD)
     save_calibration(calibration, tmp_path)
     (saved,), (opened,) = calibration.values(), load_calibration(tmp_path).values()
-    assert (headline(opened), opened.leakage_learnt) == (headline(saved), True)
+    assert (headline(opened), opened.output_learnt) == (headline(saved), True)
     np.testing.assert_equal(
         [opened.places, opened.covariance, vars(opened.flat_field)],
         [saved.places, saved.covariance, vars(saved.flat_field)],
