@@ -48,6 +48,7 @@ def random_panel(mlc: str, rng: np.random.Generator) -> Panel:
         tongue_groove_mm=rng.uniform(0.2, 0.45),
         tongue_groove_taper_mm=rng.choice([0, 3, 10]),
         end_leak_share=rng.uniform(0.001, 0.012),
+        jaw_penumbra_mm=rng.uniform(0.5, 3),
         leaf_sag_mm=rng.uniform(0.05, 0.25),
         sag_mm=tuple(rng.uniform(-0.5, 0.5, 2)),
         shift_mm=tuple(rng.uniform(-3, 3, 2)),

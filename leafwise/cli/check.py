@@ -118,7 +118,7 @@ def _text(result: CheckResult, models: list[str], uncalibrated: tuple[str, ...])
     ]
     first = [f"Stands out: leaf {leaf.name}, {leaf.from_bank_mm:+.2f} mm from its bank" for leaf in result.standing_out]
     return "\n\n".join(
-        filter(None, ["\n".join(first), rows and table(headers, rows), "\n".join(map(printable, lines))])
+        filter(None, ["\n".join(first), table(headers, rows) if rows else "", "\n".join(map(printable, lines))])
     )
 
 

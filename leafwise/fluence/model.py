@@ -83,7 +83,7 @@ def lit_bands(beam: Beam, row_edges_mm: Array, jaw_play_mm: float = 0.0) -> tupl
 
 
 def swept_profiles(beam: Beam, a_mm: Array, b_mm: Array, pairs: Array, bands_mm: Array, columns_mm: Array) -> Array:
-    """Mean MU in each band between the beam's jaws and these tips (tracks, points). `pairs` lists each band's tracks."""
+    """Mean MU in each band between the jaws and these tips (tracks, points). `pairs` lists each band's tracks."""
 
     def in_pixels(leaves_mm: Array, jaw_mm: Array) -> Array:
         tracks_mm = np.ascontiguousarray(np.vstack([leaves_mm, jaw_mm]))

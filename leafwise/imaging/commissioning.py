@@ -53,9 +53,9 @@ class SoundImages:
 
 def sound_images(images: list[Image], beams: list[Beam]) -> SoundImages:
     """Return the images that show one of the beams, whole and without a fault, and why each other was set aside."""
-    matches, set_aside = [], []
-    for each in on_all_cores(lambda image: _matched(image, beams), images):
-        (set_aside if isinstance(each, SetAside) else matches).append(each)
+    found = on_all_cores(lambda image: _matched(image, beams), images)
+    matches = [each for each in found if isinstance(each, Match)]
+    set_aside = [each for each in found if isinstance(each, SetAside)]
     mlc = max(mlcs := Counter(match.beam.mlc for match in matches) or Counter([beams[0].mlc]), key=mlcs.__getitem__)
     by_setting: dict[str, list[Match]] = defaultdict(list)
     for match in matches:

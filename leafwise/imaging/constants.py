@@ -129,30 +129,35 @@ def nominal_constants(mlc: Mlc, unflattened: bool, cu_per_mu: float) -> Constant
         "blur": (normalised(_BLUR_SHARES), _BLUR_SIGMAS, 0.03 * _BLUR_SIGMAS),
         # Per 100 mm. Some exports have an unflattened beam's profile divided out, and some do not.
         "profile_slopes": (-0.25 * unflattened * slopes, 0.25 if unflattened else 0.05, 0.003),
-        "profile_tilts": ([0, 0, 0], 0.008, 0.002),
+        "profile_tilts": ([0, 0, 0], 0.008, 0.002),  # along gantry X, along Y, and a saddle
+        # See `views.Placement`.
         "panel_shift_mm": ([0, 0], 2.5, 0.12),
         "panel_turn_deg": (0, 0.5, 0.2),
         "panel_zoom": ([0, 0], 0.002, 0.0005),
-        "panel_sag_mm": ([0, 0, 0, 0], 0.3, 0.03),
-        "leaf_sag_mm": (0, 0.1, 0.03),
-        "jaw_centres_mm": ([0, 0], [0.17, 0.5], [0.1, 0.2]),  # against the MLC's; along, then across
+        "panel_sag_mm": ([0, 0, 0, 0], 0.3, 0.03),  # X and Y with the gantry's sine, then with its cosine
+        # Jaws, along and then across the leaves.
+        "jaw_centres_mm": ([0, 0], [0.17, 0.5], [0.1, 0.2]),  # against the MLC's
         "shared_edge_mm": (0, 0.05, 0.03),  # how much further the jaws seem where leaves stop level with them
-        "jaw_widths_mm": ([0.3, 0.5], [0.7, 1.0], 0.4),
-        "jaw_blurs_mm2": ([0.0, -0.1], 0.3, 0.1),
+        "jaw_widths_mm": ([0.3, 0.5], [0.7, 1.0], 0.4),  # the field's width less the plan's
+        "jaw_blurs_mm2": ([0.0, -0.1], 0.3, 0.1),  # beyond the softness that `apertures` gives them
+        # The MLC: see `head`. Two values are for the two `leaf_kinds`, unless said otherwise.
+        "leaf_sag_mm": (0, 0.1, 0.03),
         "leaf_gap_mm": (gap_mm, gap_sigma_mm, 0.02),
         "leaf_end_blur_mm2": (0.1, 0.3, 0.02),
-        "leaf_end_tails_mm": ([0.18, 0.05], [0.15, 0.03], 0.003),
+        "leaf_end_tails_mm": ([0.18, 0.05], [0.15, 0.03], 0.003),  # a short one and a long one
         "tongue_and_groove_mm": ([0.0, 0.3], 0.15, 0.02),  # from the tip, and where the tongue is whole
+        # A panel sees about 0.65 of the leakage as a sharp edge, through and between the leaves together.
         "transmission": (0.65 * leak - 0.75 * leak / widths_mm, 0.4 * leak, 0.02 * leak),
-        "transmission_slopes": ([0, 0], 0.08 * leak, 0.02 * leak),
+        "transmission_slopes": ([0, 0], 0.08 * leak, 0.02 * leak),  # along the leaves: linear and square
         "leaf_scatter": (0.0, 0.2 * leak, 0.02 * leak),
-        "interleaf_mm": ([0.75 * leak] * 2, 0.6 * leak, 0.05 * leak),
+        "interleaf_mm": ([0.75 * leak] * 2, 0.6 * leak, 0.05 * leak),  # as the width of an opening
         "corner_leak_mm2": ([0.15, 0.25], 0.15, 0.02),
-        "past_ends": (0.001, 0.001, 0.0003),
+        "past_ends": (0.001, 0.001, 0.0003),  # of the MU
+        # How each pair or seam differs from its kind.
         "each_transmission": (pairs, 0.04 * leak, 0.005 * leak),
-        "each_interleaf_mm": (boundaries.repeat(2), 0.5 * leak, 0.1 * leak),
+        "each_interleaf_mm": (boundaries.repeat(2), 0.5 * leak, 0.1 * leak),  # in bank A, then in bank B
         "each_corner_leak_mm2": (boundaries, 0.05, 0.005),
-        "each_boundary_mm": (boundaries, 0.05, 0.01),
+        "each_boundary_mm": (boundaries, 0.05, 0.01),  # its place across
     }
     columns = [np.broadcast_arrays(*map(np.atleast_1d, row)) for row in table.values()]
     mean, sigma, repeat_sigma = np.hstack(columns).astype(float)

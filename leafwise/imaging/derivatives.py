@@ -45,7 +45,9 @@ class Sketcher:
 def jacobian_of(trial: Trial, on_panel: Array, only: Container[str] | None = None) -> Jacobian:
     """Return the change of modelled less measured with the leaves, and with all constants or `only` those named."""
     model, sketcher, jacobian = trial.model, Sketcher(trial), Jacobian(trial.model.size, on_panel)
-    jacobian.add_products(model.places["background_mu"], *(each[None] for each in model.backgrounds), local=False)
+    jacobian.add_products(
+        model.places["background_mu"], model.backgrounds[0][None], model.backgrounds[1][None], local=False
+    )
     banks = _add_leaves(jacobian, trial, sketcher)
     for effect in trial.effects:
         wanted = effect.name != "leaf_gap_mm" and (only is None or effect.name in only)
@@ -77,7 +79,7 @@ def _add_leaves(jacobian: Jacobian, trial: Trial, sketcher: Sketcher) -> Array:
     """Add each leaf's change as it is retracted, and return that of all of bank A and of all of bank B."""
     model, apertures = trial.model, trial.apertures
     shapes = end_shapes(apertures.tips_mu_per_mm)
-    ends_mu = sum(np.float32(trial.values[name][index]) * each for (name, index), each in shapes.items())
+    ends_mu = np.sum([float(trial.values[name][index]) * each for (name, index), each in shapes.items()], axis=0)
     banks = np.zeros((2, len(model.view.across_mm), len(model.view.along_mm)))
     for layer, bank in np.ndindex(apertures.tips_mu_per_mm.shape[:2]):
         pairs = model.stand_ins[apertures.pairs[:, layer]]

@@ -84,10 +84,11 @@ def _unexplained(reading: ImageReading) -> Iterator[str]:
         cause = (
             "an interrupted delivery or the wrong beam" if reading.widely_unexplained else "a stuck or stalling leaf"
         )
+        leaf = f"leaf {mlc.label(pair)}" if pair >= 0 else "the edge of the MLC"
         yield (
             f"no leaf offsets explain the image over {reading.unexplained.sum()} pair(s), as with {cause}; it is "
-            f"{abs(worst):.0%} of the peak too {'high' if worst > 0 else 'low'} at "
-            f"{f'leaf {mlc.label(pair)}' if pair >= 0 else 'the edge of the MLC'}, {fit.view.along_mm[column]:+.0f} mm along"
+            f"{abs(worst):.0%} of the peak too {'high' if worst > 0 else 'low'} at {leaf}, "
+            f"{fit.view.along_mm[column]:+.0f} mm along"
         )
 
 

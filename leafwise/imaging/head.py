@@ -79,7 +79,7 @@ def end_shapes(tips_mu_per_mm: Array) -> dict[tuple[str, int], Array]:
         ("leaf_end_blur_mm2", 0): -outwards * slope_along(tips_mu_per_mm) / 2,
     }
     for index, decay in enumerate(np.exp(-COLUMN_MM / _TAILS_MM)):
-        fading = np.float32([1 - decay]), np.float32([1, -decay])
+        fading = np.array([1 - decay], np.float32), np.array([1, -decay], np.float32)
         a_tail = lfilter(*fading, tips_mu_per_mm[..., 0, :, :])
         b_tail = lfilter(*fading, tips_mu_per_mm[..., 1, :, ::-1])[..., ::-1]
         shapes["leaf_end_tails_mm", index] = np.stack([a_tail, b_tail], axis=-3) - tips_mu_per_mm

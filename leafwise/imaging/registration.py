@@ -22,8 +22,10 @@ def register(signal: Array, valid: Array, expected_mu: Array, along_mm: Array, a
     Both are on the same 1 mm pixels, with these centres.
     """
     # Smoothed along the leaves, so that wrong leaves do not mislead it.
-    across = _scores(*(_detail(each, (0.5, 3), 0) * valid for each in (signal, expected_mu)), along_mm)
-    along = _scores(*((_detail(each, (2, 2), 1) * valid).T for each in (signal, expected_mu)), -across_mm)
+    measured, expected = (_detail(each, (0.5, 3), 0) * valid for each in (signal, expected_mu))
+    across = _scores(measured, expected, along_mm)
+    measured, expected = (_detail(each, (2, 2), 1) * valid for each in (signal, expected_mu))
+    along = _scores(measured.T, expected.T, -across_mm)
     # Of turns that fit alike, as for a small round field, the least.
     turn = np.argmax(across.max(axis=1) + 0.3 * along.max(axis=1) - 0.005 * _TURNS_DEG**2)
     return _SHIFTS_MM[[along[turn].argmax(), across[turn].argmax()]], float(_TURNS_DEG[turn])

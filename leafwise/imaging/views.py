@@ -89,8 +89,8 @@ def make_view(image: Image, beam: Beam, inverted: bool) -> View:
     planned_mu = fluence([beam], ALONG_EDGES_MM)
     if not planned_mu.any():
         raise Refusal(f"beam {beam.number} never opens, so its image shows no leaves")
-    rows = _window(centres_mm, planned_mu.any(axis=1), beam.jaws_across_mm, _ACROSS_MARGIN_MM)
-    columns = _window(centres_mm, planned_mu.any(axis=0), beam.jaws_along_mm, _ALONG_MARGIN_MM)
+    rows = _window(centres_mm, planned_mu.max(axis=1) > 0, beam.jaws_across_mm, _ACROSS_MARGIN_MM)
+    columns = _window(centres_mm, planned_mu.max(axis=0) > 0, beam.jaws_along_mm, _ALONG_MARGIN_MM)
     along_mm, across_mm = centres_mm[columns], centres_mm[rows]
     image = replace(image, pixels=image.pixels.max() - image.pixels if inverted else image.pixels)
     # Which pixels are dark depends on where the panel was, which is found roughly here and finely by the fit.
