@@ -18,6 +18,7 @@ _CHECKED_OUTPUT_SIGMA = 0.012  # above this, the output is more assumed than mea
 _MAX_JAW_EDGE_MM = 2.5  # radiation edges of healthy jaws read up to 1.6 mm off
 _MAX_OFF_PANEL_SHARE = 0.01  # of the fluence
 _MAX_TILT, _MAX_BOWL = 0.1, 0.15  # of the beam's profile, across the field
+_WEDGE_TILT = 0.08  # per 100 mm; small fields far apart can mimic a gentler one
 _MAX_ZOOM, _MAX_STRETCH_MM = 0.015, 1.0  # the second is of the whole field, and rules small ones
 _MAX_SAG_MM = 1.0
 _STRAY_OF_PEAK, _STRAY_OF_MU = 0.08, 0.03  # summed: scatter and leakage
@@ -113,7 +114,8 @@ def _beam_doubts(fit: ImageFit) -> Iterator[str]:
     if stray_mu > _STRAY_OF_PEAK * fit.modelled_mu.max() + _STRAY_OF_MU * beam.weight_mu:
         yield f"{stray_mu:.0f} MU reached the panel well outside the planned field, as through a stray leaf"
     field_mm = view.positions_mm(fit.placement)[view.planned_mu > 0.2 * view.planned_mu.max()]
-    if (tilt := np.ptp(field_mm @ values["profile_tilts"][:2] / 100)) > _MAX_TILT:
+    tilts = values["profile_tilts"][:2]
+    if (tilt := np.ptp(field_mm @ tilts / 100)) > _MAX_TILT and np.hypot(*tilts) > _WEDGE_TILT:
         yield f"the beam tilts by {tilt:.0%} across the field, as with a wedge"
     rises = np.cumsum(np.r_[0, values["profile_slopes"] * np.diff(PROFILE_RADII_MM) / 100])
     # An unflattened beam falls off the axis, and so does what passes a slit.

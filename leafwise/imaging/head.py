@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 from scipy.ndimage import convolve1d, gaussian_filter1d
-from scipy.signal import lfilter
 
 from leafwise.imaging.apertures import COLUMN_MM, SEAM_MM, Apertures
 from leafwise.imaging.constants import leaf_kinds
@@ -79,11 +79,21 @@ def end_shapes(tips_mu_per_mm: Array) -> dict[tuple[str, int], Array]:
         ("leaf_end_blur_mm2", 0): -outwards * slope_along(tips_mu_per_mm) / 2,
     }
     for index, decay in enumerate(np.exp(-COLUMN_MM / _TAILS_MM)):
-        fading = np.array([1 - decay], np.float32), np.array([1, -decay], np.float32)
-        a_tail = lfilter(*fading, tips_mu_per_mm[..., 0, :, :])
-        b_tail = lfilter(*fading, tips_mu_per_mm[..., 1, :, ::-1])[..., ::-1]
+        a_tail = _fading(tips_mu_per_mm[..., 0, :, :], decay)
+        b_tail = _fading(tips_mu_per_mm[..., 1, :, ::-1], decay)[..., ::-1]
         shapes["leaf_end_tails_mm", index] = np.stack([a_tail, b_tail], axis=-3) - tips_mu_per_mm
     return shapes
+
+
+@njit(cache=True, nogil=True)
+def _fading(profiles: Array, decay: float) -> Array:
+    """Return the profiles with each column spread exponentially over the later ones; scipy.signal is slow to import."""
+    spread = profiles.copy()
+    for profile in spread.reshape(-1, spread.shape[-1]):
+        level = 0.0
+        for column in range(len(profile)):
+            profile[column] = level = decay * level + (1 - decay) * profile[column]
+    return spread
 
 
 def rounded_ends(apertures: Apertures) -> Iterator[Effect]:
