@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from leafwise.banks import Banks
 from leafwise.check.evidence import Evidence, Picture, select_beams, unchecked_beams
 from leafwise.errors import Refusal
 from leafwise.exposure import Exposure, exposure
@@ -22,7 +23,6 @@ MAX_IMAGES = 20
 _FOREIGN_MISFIT_SHARE = 0.15
 _OPEN_GAP_MM = 0.7  # moving pairs "close" to about half a millimetre, and a picket is 1 mm wide
 _WELL_SEEN_MM = 0.2  # a leaf's sigma from its bank
-_BANK_BETWEEN_BEAMS_MM = 0.2  # a sigma
 _LOOSE_BANK_MM = 1.5  # a sigma
 
 
@@ -55,9 +55,7 @@ def image_evidence(plan: Plan, images: list[Image], beam_numbers: list[int], cal
         unexplained=np.any([each.unexplained for each in readings], axis=0)[:, None].repeat(2, axis=1),
         in_field_mm=np.abs(clear_mm),
         by_beam={
-            fit.view.beam.number: _alone(fit, measured.banks(seen.exposed).offset_mm)
-            for fit in trusted
-            if len(trusted) > 1
+            fit.view.beam.number: _alone(fit, measured.banks(seen.exposed)) for fit in trusted if len(trusted) > 1
         },
         positions=None,
         disagreements=[
@@ -130,16 +128,16 @@ def _delivered(reading: ImageReading, measured: Measured, seen: Exposure) -> Bea
     return replace(offset_beam(beam, offsets_mm), mu=beam.mu and reading.fit.view.beam.mu)
 
 
-def _alone(fit: ImageFit, banks_mm: Array) -> tuple[Array, Array]:
+def _alone(fit: ImageFit, pooled: Banks) -> tuple[Array, Array]:
     """Return offsets and sigmas by one image, so that one beam's fault is not averaged away.
 
-    A bank that agrees with `banks_mm`, from all the images, is taken from them, since they measure it better.
+    A bank that agrees with the `pooled` one is taken from that, since all the images measure it better.
     """
     measured, exposed = measure([fit]), exposed_leaves([fit])
     own, bank_of = measured.banks(exposed), measured.mlc.bank_of_leaf
-    differs = (np.abs(own.offset_mm - banks_mm) > 2 * np.sqrt(np.diag(own.covariance_mm2)))[bank_of]
-    offset_mm = np.where(differs, measured.offset_mm, own.from_bank_mm + banks_mm[bank_of])
-    sigma_mm = np.hypot(own.from_bank_sigma_mm, _BANK_BETWEEN_BEAMS_MM)
+    differs = (np.abs(own.offset_mm - pooled.offset_mm) > 2 * np.sqrt(np.diag(own.covariance_mm2)))[bank_of]
+    offset_mm = np.where(differs, measured.offset_mm, own.from_bank_mm + pooled.offset_mm[bank_of])
+    sigma_mm = np.sqrt(own.from_bank_sigma_mm**2 + np.diag(pooled.covariance_mm2)[bank_of])
     return np.where(exposed, offset_mm, np.nan), np.where(differs, measured.sigma_mm, sigma_mm)
 
 

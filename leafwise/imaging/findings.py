@@ -115,7 +115,9 @@ def _beam_doubts(fit: ImageFit) -> Iterator[str]:
         yield f"{stray_mu:.0f} MU reached the panel well outside the planned field, as through a stray leaf"
     field_mm = view.positions_mm(fit.placement)[view.planned_mu > 0.2 * view.planned_mu.max()]
     tilts = values["profile_tilts"][:2]
-    if (tilt := np.ptp(field_mm @ tilts / 100)) > _MAX_TILT and np.hypot(*tilts) > _WEDGE_TILT:
+    # Off the axis, an unflattened beam's own fall looks like a tilt.
+    wedged = not beam.fluence_mode and np.hypot(*tilts) > _WEDGE_TILT
+    if wedged and (tilt := np.ptp(field_mm @ tilts / 100)) > _MAX_TILT:
         yield f"the beam tilts by {tilt:.0%} across the field, as with a wedge"
     rises = np.cumsum(np.r_[0, values["profile_slopes"] * np.diff(PROFILE_RADII_MM) / 100])
     # An unflattened beam falls off the axis, and so does what passes a slit.

@@ -33,6 +33,7 @@ _SETTLED_CHI2 = {True: 30.0, False: 3.0}  # of a step, by whether the noise is s
 _CHANGED_SIGMAS = {"output": 1.0, "panel_shift_mm": 5.0, "jaw_centres_mm": 2.0, "profile_tilts": 0.3}
 _CHANGED_CHI2 = 12.0
 _OTHER_SCALE = 5.0  # an image this many times too bright or too faint is not in the unit expected
+_OUTPUT_DOUBT_PER_MM = 0.0005
 _SLIT_MM = 6.0  # where the mean gap is narrower, a wider gap and a higher output look the same
 _SCALE_DOUBTS = {True: 0.04, False: 0.25}  # of a scale taken from the leakage, by whether that was calibrated
 _BACKGROUND_OF_MU, _BACKGROUND_OF_PEAK = 0.0005, 0.002
@@ -130,6 +131,9 @@ class _Solver:
         through = np.linalg.solve(self.hessian[np.ix_(background, background)], coupling).T
         change, covariance = self._estimate("output", {"output", *self._changed})
         absolute_change = change + self._expected[output] - model.constants.values["output"]
+        # The output is that on the axis, so a field far from it shows the output only through the beam's profile.
+        lit_mm = model.view.positions_mm(Placement())[model.view.planned_mu > 0.1 * model.view.planned_mu.max()]
+        off_axis_doubt = _OUTPUT_DOUBT_PER_MM * np.hypot(*lit_mm.T).min()
         return ImageFit(
             model.view,
             model.constants,
@@ -139,7 +143,7 @@ class _Solver:
             repeat_sigma=self._repeat_sigma(self._changed),
             scale_doubt_mm=self._scale_doubt_mm(),
             output=float(np.exp(absolute_change[0])),
-            output_sigma=np.inf if self._slit else float(np.sqrt(covariance[0, 0])),
+            output_sigma=np.inf if self._slit else float(np.sqrt(covariance[0, 0] + off_axis_doubt**2)),
             slit=self._slit,
             scaled=self._scaled,
             placement=self.trial.placement,

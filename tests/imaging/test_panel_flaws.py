@@ -71,7 +71,8 @@ def test_the_jaws_tell_shifted_banks_from_a_shifted_panel():
 
 def test_without_a_jaw_edge_sigma_says_so_and_only_a_leaf_off_its_bank_is_blamed():
     (arc,) = ARC.beams
-    plan = ARC.with_beams([replace(arc, jaws_along_mm=0 * arc.jaws_along_mm + [-NO_JAW_MM, NO_JAW_MM])])
+    arc = replace(arc, jaws_along_mm=0 * arc.jaws_along_mm + [-NO_JAW_MM, NO_JAW_MM])
+    plan = ARC.with_beams([arc, replace(arc, number=2)])
     result = checked(images_of(with_offsets(plan, offsets(HD120, b31=2)), replace(PANEL, shift_mm=(3, 2))), plan)
     assert (out(result), np.nanmin(by_leaf(result, "sigma_mm")) > 1.5) == ([(31, "B")], True)
 
