@@ -19,9 +19,10 @@ _SIZES_MM = np.outer([1, -1], [2, 3, 4.2, 5.8, 8, 12, 20]).ravel()
 _MOVES = {"A": (1, 0), "B": (0, 1), "A and B": (1, -1)}  # the offsets of A and B, per mm
 _SLICES, _MOMENTS_PER_SLICE = 40, 12  # of equal MU
 _LONGEST_SLICES = 24  # a longer fault is a constant offset, and a shorter fault of the other sign
-_ROWS_TESTED = 8  # those with the largest residuals
-_SIGMAS = 7.0
-_PLAIN_MARK, _PLAIN_OF_MEDIAN = 0.11, 20.0
+_ROWS_TESTED = 6  # those with the largest residuals
+_SIGMAS = 5.5
+_PLAIN_MARK, _PLAIN_OF_MEDIAN = 0.11, 20.0  # of the row's peak, and of the median residual
+_CLOSE_MATCH, _CLOSE_MATCH_EASE = 0.52, 0.7  # a fault that explains this much of a row may be this much fainter
 _DETAIL_MM = 10.0
 _JAW_EDGE_MM, _JAW_EDGE_WEIGHT = 1.5, 0.2
 _LEAST_PEAK_SHARE = 0.25  # of the MU; a fainter row is held to the same mark
@@ -36,7 +37,7 @@ class _Test:
 
 
 _OWN, _SHARED = _Test(0.11, 0.4, 0.028), _Test(0.35, 0.6, 0.08)
-_EDGE_MARK = 0.06  # the model is less true where leaves and a jaw make one edge
+_EDGE_MARK = 0.05  # the model is less true at a jaw, and in a field of a few pairs
 
 
 @dataclass(frozen=True)
@@ -54,26 +55,33 @@ class BriefFault:
 def find_brief_faults(fit: ImageFit, trial: Trial) -> list[BriefFault]:
     """Return the faults found, the clearest first. `trial` is the model at the fit's solution."""
     pairs, rows, blurs = _rows(trial)
-    residuals = rows @ fit.residual_mu / fit.noise_mu
-    peaks_mu = (rows @ fit.modelled_mu).max(axis=1) / rows.sum(axis=1)
-    peaks_mu = peaks_mu.clip(_LEAST_PEAK_SHARE * fit.view.beam.weight_mu)
+    residuals, modelled_mu = rows @ fit.residual_mu / fit.noise_mu, rows @ trial.radiation_mu
+    peaks = (modelled_mu.max(axis=1) / rows.sum(axis=1)).clip(
+        _LEAST_PEAK_SHARE * fit.view.beam.weight_mu
+    ) / fit.noise_mu
+    # A jaw that is a little out of place brightens or dims the whole of the row that it touches.
+    at_jaw = _at_a_jaw(fit, pairs)
+    ignored = at_jaw[:, None] * modelled_mu / np.linalg.norm(modelled_mu, axis=1, keepdims=True)
     # What the rows around it share is mostly the model's error, so only its detail is tested, and more strictly.
     shared = median_filter(residuals, (_NEIGHBOURHOOD, 1), mode="mirror") * (len(pairs) >= _NEIGHBOURHOOD)
     whole = np.eye(residuals.shape[1], dtype=np.float32)
     detail = whole - gaussian_filter1d(whole, _DETAIL_MM)
     # In a small field a fault swells the fit's own noise, and a plain mark would hide behind it.
-    plain = np.maximum(_PLAIN_MARK * peaks_mu / fit.noise_mu, _PLAIN_OF_MEDIAN * np.median(np.abs(residuals - shared)))
+    plain = np.maximum(_PLAIN_MARK * peaks, _PLAIN_OF_MEDIAN * np.median(np.abs(residuals - shared)))
     faults = []
-    for tested, kept, test in ((residuals - shared, whole, _OWN), (residuals @ detail, detail, _SHARED)):
-        marks = np.where(_at_field_edge(fit, pairs), max(_EDGE_MARK, test.least_mark), test.least_mark)
-        least_sigmas = np.maximum(np.minimum(_SIGMAS, plain), marks * peaks_mu / fit.noise_mu)
-        norms = np.linalg.norm(tested, axis=1)
-        excesses = norms / least_sigmas
+    for tested, kept, test in ((residuals - shared, whole, _OWN), (residuals, detail, _SHARED)):
+        tested = (tested - ignored * np.sum(tested * ignored, axis=1, keepdims=True)) @ kept
+        marks = np.where(at_jaw | (len(pairs) < _NEIGHBOURHOOD), max(_EDGE_MARK, test.least_mark), test.least_mark)
+        least_sigmas, norms = np.maximum(np.minimum(_SIGMAS, plain), marks * peaks), np.linalg.norm(tested, axis=1)
+        excesses = norms / (_CLOSE_MATCH_EASE * least_sigmas)
         for place in np.argsort(-excesses)[: min(_ROWS_TESTED, np.sum(excesses > 1))]:
             to_row = np.tensordot(blurs[place], trial.model.column_blurs, 1)
             to_row *= fit.on_panel[rows[place].argmax()] / fit.noise_mu
+            to_row -= np.outer(to_row @ ignored[place], ignored[place])
             fault = _best_fault(trial, int(pairs[place]), tested[place], to_row @ kept, test.least_area_mm)
-            if fault.sigmas > max(least_sigmas[place], np.sqrt(test.least_explained) * norms[place]):
+            explained = (fault.sigmas / norms[place]) ** 2
+            ease = _CLOSE_MATCH_EASE if test is _OWN and explained > _CLOSE_MATCH else 1.0
+            if explained > test.least_explained and fault.sigmas > ease * least_sigmas[place]:
                 faults.append(fault)
     # Blur carries a fault into the next rows.
     faults.sort(key=lambda each: -each.sigmas)
@@ -95,11 +103,11 @@ def _rows(trial: Trial) -> tuple[Array, Array, Array]:
     return pairs, rows, (trial.shares * np.einsum("gpr,pr->pg", by_blur, rows)).astype(np.float32)
 
 
-def _at_field_edge(fit: ImageFit, pairs: Array) -> Array:
-    """Return which pairs mostly touch a jaw across the leaves, or are among too few to be compared."""
+def _at_a_jaw(fit: ImageFit, pairs: Array) -> Array:
+    """Return which pairs touch a jaw across the leaves for most of the beam."""
     beam = fit.view.beam
     (low_mm, high_mm), jaws_mm = beam.mlc.pair_edges_mm[pairs].T, np.median(beam.jaws_across_mm, axis=0)
-    return (np.minimum(low_mm - jaws_mm[0], jaws_mm[1] - high_mm) < _JAW_EDGE_MM) | (len(pairs) < _NEIGHBOURHOOD)
+    return np.minimum(low_mm - jaws_mm[0], jaws_mm[1] - high_mm) < _JAW_EDGE_MM
 
 
 def _best_fault(trial: Trial, pair: int, residual: Array, to_row: Array, least_area_mm: float) -> BriefFault:
