@@ -54,7 +54,7 @@ def write_sound_images(folder: Path) -> None:
     rng = np.random.default_rng(0)
     for day, plan in enumerate(real_plans("agility"), start=1):
         uid = write_plan(replace(plan, machine="sound"), folder / f"plan{day}")
-        panel = random_panel("agility", rng, shift_mm=tuple(rng.normal(0, 0.15, 2)))
+        panel = replace(random_panel("agility", np.random.default_rng(0)), shift_mm=tuple(rng.normal(0, 0.15, 2)))
         for number, image in enumerate(images_of(plan, panel, rng)):
             write_image(image, folder / f"202601{day:02}08000{number}", uid)
 

@@ -17,18 +17,18 @@ from leafwise.simulation.demo import write_demo
 from leafwise.types import Plan
 
 
-def check_of_many(folder: Path, count: int) -> None:
-    """A plan made of the real HD120 arcs, repeated at other collimator angles."""
-    rng, arcs = np.random.default_rng(0), cycle(beam for plan in real_plans("hd120") for beam in plan.beams[:2])
+def check_of_many(folder: Path, mlc: str, count: int) -> None:
+    """A plan made of real arcs, repeated at other collimator angles."""
+    rng, arcs = np.random.default_rng(0), cycle(beam for plan in real_plans(mlc) for beam in plan.beams[:2])
     beams = [
         replace(arc, number=number, collimator_deg=(arc.collimator_deg + 3 * number) % 360)
         for number, arc in zip(range(1, count + 1), arcs, strict=False)
     ]
     write_plan(plan := Plan(tuple(beams)), folder / "many")
     paths = [folder / f"many-{beam.number}" for beam in beams]
-    for image, path in zip(images_of(plan, random_panel("hd120", rng), rng), paths, strict=True):
+    for image, path in zip(images_of(plan, random_panel(mlc, rng), rng), paths, strict=True):
         write_image(image, path)
-    measure(f"check, {count} images of real HD120 arcs", folder, *[[LEAFWISE, "check", folder / "many", *paths]] * 3)
+    measure(f"check, {count} images of real {mlc} arcs", folder, *[[LEAFWISE, "check", folder / "many", *paths]] * 3)
 
 
 def main() -> None:
@@ -49,8 +49,8 @@ def main() -> None:
             for image, path in zip(images_of(largest, random_panel("hd120", rng), rng), images, strict=True):
                 write_image(image, path)
             measure("check, two arcs of the largest real HD120 plan", folder, *[[LEAFWISE, "check", plan, *images]] * 5)
-            for count in (2, 10, 20):
-                check_of_many(folder, count)
+            for mlc, count in (("hd120", 2), ("hd120", 10), ("hd120", 20), ("agility", 20)):
+                check_of_many(folder, mlc, count)
             logs = DATA / "deliveries" / "clinac-1"
             measure("learn, two plans", folder, [LEAFWISE, "learn", logs, "--machine", "clinac"])
             predict = [LEAFWISE, "predict", logs / "prostate" / "plan.dcm", "--machine", "clinac", "--out"]

@@ -145,7 +145,8 @@ def nominal_constants(mlc: Mlc, unflattened: bool, cu_per_mu: float) -> Constant
         "leaf_gap_mm": (gap_mm, gap_sigma_mm, 0.02),
         "leaf_end_blur_mm2": (0.1, 0.3, 0.02),
         "leaf_end_tails_mm": ([0.18, 0.05], [0.15, 0.03], 0.003),  # a short one and a long one
-        "tongue_and_groove_mm": ([0.0, 0.3], 0.15, 0.02),  # from the tip, and where the tongue is whole
+        # From the tip, and where the tongue is whole. In measured fences, a side bared only at the tip adds a little.
+        "tongue_and_groove_mm": ([-0.02, 0.32], 0.15, 0.02),
         # A panel sees about 0.65 of the leakage as a sharp edge, through and between the leaves together.
         "transmission": (0.65 * leak - 0.75 * leak / widths_mm, 0.4 * leak, 0.02 * leak),
         "transmission_slopes": ([0, 0], 0.08 * leak, 0.02 * leak),  # along the leaves: linear and square
