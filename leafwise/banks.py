@@ -6,6 +6,8 @@ import numpy as np
 
 from leafwise.types import Array, Mlc
 
+GAP_AND_SHIFT = np.array([[1, 1], [0.5, -0.5]])  # from the offsets of banks A and B
+
 
 @dataclass(frozen=True, eq=False)
 class Banks:

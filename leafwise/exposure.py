@@ -58,6 +58,12 @@ def track_at(beam: Beam, track: Array, fractions: Array) -> Array:
     return track[after - 1] + ((fractions - start) / (end - start))[:, None] * (track[after] - track[after - 1])
 
 
+def track_at_place(track: Array, place: Array) -> Array:
+    """Return a track's values at places, which count its points in fractions."""
+    before = place.astype(int).clip(0, len(track) - 2)
+    return track[before] + (place - before).reshape(-1, *[1] * (track.ndim - 1)) * (track[before + 1] - track[before])
+
+
 def visibility(beam: Beam, fractions: Array, panel_mm: Array | None = None) -> tuple[Array, Array]:
     """At each moment, whether each tip shows (moments, pairs, 2), and each pair's lit gap in mm.
 

@@ -76,7 +76,7 @@ def _read(folders: list[str]) -> tuple[list[Image], list[Beam], list[SetAside]]:
     images, beams, set_aside = [], [], []
     for path in paths:
         try:
-            found = None if is_log(path.with_suffix(".bin") if _describes_a_log(path) else path) else read_any(path)
+            found = None if _describes_a_log(path) or is_log(path) else read_any(path)
         except Refusal as refusal:
             set_aside.append(SetAside.of(str(path), refusal))
             continue

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 from leafwise.cli.main import main
+from leafwise.exposure import track_at_place
 from leafwise.mlcs import KNOWN_MLCS
-from leafwise.prediction.synchronisation import track_at_place
 from leafwise.simulation.motion import simulated_beam
 from leafwise.types import NO_JAW_MM, Layer, Mlc, Plan
 

@@ -43,20 +43,19 @@ def image_evidence(plan: Plan, images: list[Image], beam_numbers: list[int], cal
         measured = replace(measured, offset_mm=measured.offset_mm * np.nan)
     clear_mm = np.where(np.abs(measured.offset_mm) > 4 * measured.sigma_mm, measured.offset_mm, 0)
     seen = _exposure(fits, measured, clear_mm)
+    banks = measured.banks(seen.exposed)
     # An open field is not meant to show leaves, unlike a beam whose leaves miss the panel.
     open_field = not (seen.exposed.any() or exposure([each.beam for each in readings]).counted.any())
     return Evidence(
         basis="simulated" if any(fit.view.image.simulated for fit in fits) else "measured",
         beams=[each.beam for each in readings],
-        delivered=[_delivered(each, measured, seen) for each in readings],
+        delivered=[_delivered(each, measured, banks) for each in readings],
         exposure=seen,
         offset_mm=measured.offset_mm,
         covariance_mm2=measured.covariance_mm2,
         unexplained=np.any([each.unexplained for each in readings], axis=0)[:, None].repeat(2, axis=1),
         in_field_mm=np.abs(clear_mm),
-        by_beam={
-            fit.view.beam.number: _alone(fit, measured.banks(seen.exposed)) for fit in trusted if len(trusted) > 1
-        },
+        by_beam={fit.view.beam.number: _alone(fit, banks) for fit in trusted if len(trusted) > 1},
         positions=None,
         disagreements=[
             f"beam {each.beam.number}: {text}" for each in readings for text in findings.disagreements(each)
@@ -120,10 +119,9 @@ def _exposure(fits: list[ImageFit], measured: Measured, clear_mm: Array) -> Expo
     return Exposure(np.where(well_seen, np.maximum(meant.share, found.share), while_open), meant.opens)
 
 
-def _delivered(reading: ImageReading, measured: Measured, seen: Exposure) -> Beam:
+def _delivered(reading: ImageReading, measured: Measured, banks: Banks) -> Beam:
     """Return the beam with the offsets found, less a bank's own where it may be the panel's."""
-    from_bank_mm = measured.banks(seen.exposed).from_bank_mm
-    offsets_mm = np.nan_to_num(np.where(measured.sigma_mm > _LOOSE_BANK_MM, from_bank_mm, measured.offset_mm))
+    offsets_mm = np.nan_to_num(np.where(measured.sigma_mm > _LOOSE_BANK_MM, banks.from_bank_mm, measured.offset_mm))
     beam = reading.beam
     return replace(offset_beam(beam, offsets_mm), mu=beam.mu and reading.fit.view.beam.mu)
 

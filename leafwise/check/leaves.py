@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from leafwise.banks import Banks, banks_of
+from leafwise.banks import GAP_AND_SHIFT, Banks, banks_of
 from leafwise.check.evidence import Evidence
 from leafwise.check.positions import LIMITS_MM
 from leafwise.check.verdict import (
@@ -125,11 +125,11 @@ def _with_network(
 
 
 def _pairs(mlc: Mlc, offset_mm: Array, covariance_mm2: Array) -> list[PairResult]:
-    results, mixes = [], np.array([[1, 1], [0.5, -0.5]])
+    results = []
     for pair in np.flatnonzero(~np.isnan(offset_mm).any(axis=1)).tolist():
         own = slice(2 * pair, 2 * pair + 2)
-        sigmas_mm = np.sqrt(np.diag(mixes @ covariance_mm2[own, own] @ mixes.T))
-        figures = np.column_stack([mixes @ offset_mm[pair], sigmas_mm]).ravel()
+        sigmas_mm = np.sqrt(np.diag(GAP_AND_SHIFT @ covariance_mm2[own, own] @ GAP_AND_SHIFT.T))
+        figures = np.column_stack([GAP_AND_SHIFT @ offset_mm[pair], sigmas_mm]).ravel()
         results.append(PairResult(int(mlc.leaf_numbers[pair]), _layer(mlc, pair), *map(_rounded, figures)))
     return results
 

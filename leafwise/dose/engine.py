@@ -10,9 +10,9 @@ import numpy as np
 from scipy.ndimage import gaussian_filter, map_coordinates
 
 from leafwise.dose.dvh import fill
+from leafwise.exposure import track_at_place
 from leafwise.fluence import fluence
 from leafwise.frames import collimator_axes, gantry_axes
-from leafwise.prediction.synchronisation import track_at_place
 from leafwise.types import Array, Beam, Dose, Structure
 
 SAD_MM = 1000.0

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from leafwise.banks import Banks
 from leafwise.imaging.blur import WIDTHS_MM
 from leafwise.imaging.constants import Constants, setting_of
-from leafwise.imaging.fit import fit_image
 from leafwise.imaging.fitted import ImageFit
 from leafwise.imaging.flat_field import flat_field_of
-from leafwise.imaging.offsets import exposed_leaves, measure
+from leafwise.imaging.offsets import Measured, exposed_leaves, measure
 from leafwise.imaging.pooling import pool
-from leafwise.imaging.reading import on_all_cores
+from leafwise.imaging.reading import refitted
 from leafwise.types import Array
 
 _LEAF_SIGMA_MM = 1.0  # far more than sound leaves differ, so that no constant takes up a leaf's own offset
@@ -38,8 +38,7 @@ def learn_constants(fits: list[ImageFit], champion: Constants | None) -> Constan
 
     flat_field = flat_field_of(fits, prior.named(pooled(fits)[0])) if shows_beam else earlier.flat_field
     if flat_field:
-        flattened = replace(fits[0].constants, flat_field=flat_field)
-        fits = on_all_cores(lambda fit: fit_image(fit.view, flattened)[0], fits)
+        fits = refitted(fits, replace(fits[0].constants, flat_field=flat_field))
     mean, covariance = pooled(fits)
     learnt = replace(
         fits[0].constants,
@@ -89,8 +88,17 @@ def _under(fit: ImageFit, prior: Constants) -> ImageFit:
 
 def well_seen(fits: list[ImageFit]) -> Array:
     """Return the leaves (pairs, 2) that these images measure well enough to calibrate on."""
-    exposed = exposed_leaves(fits)
-    return exposed & (measure(fits).banks(exposed).from_bank_sigma_mm < _WELL_SEEN_MM)
+    return _well_seen(measure(fits), exposed_leaves(fits))
+
+
+def well_seen_banks(fits: list[ImageFit]) -> Banks:
+    """Return the banks as those leaves alone show them."""
+    measured = measure(fits)
+    return measured.banks(_well_seen(measured, exposed_leaves(fits)))
+
+
+def _well_seen(measured: Measured, exposed: Array) -> Array:
+    return exposed & (measured.banks(exposed).from_bank_sigma_mm < _WELL_SEEN_MM)
 
 
 def _sound_banks_mm2(fits: list[ImageFit]) -> Array:

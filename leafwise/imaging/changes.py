@@ -7,13 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leafwise.imaging.calibration import well_seen
+from leafwise.banks import GAP_AND_SHIFT
+from leafwise.imaging.calibration import well_seen_banks
 from leafwise.imaging.findings import OUTPUT_SIGMAS
 from leafwise.imaging.fitted import ImageFit
-from leafwise.imaging.offsets import measure
 from leafwise.types import Array
 
-_GAP_AND_SHIFT = np.array([[1, 1], [0.5, -0.5]])  # from banks A and B
 _UNSCALED_GAP_MM = 1.2  # from nominal; a fence without CU shows its gap only through its leakage
 
 
@@ -54,8 +53,8 @@ def changes_from(fits: list[ImageFit], setting: str) -> list[Change]:
     """Return how one setting's images read under the constants that they were fitted with."""
     constants = fits[0].constants
     against, limits = ("the champion", FROM_CHAMPION) if constants.calibrated else ("nominal values", FROM_NOMINAL)
-    unscaled = not (constants.leakage_learnt or any(fit.scaled for fit in fits))
-    gap_limit_mm = _UNSCALED_GAP_MM if unscaled and all(fit.scale_doubt_mm.any() for fit in fits) else limits.gap_mm
+    unscaled = not constants.leakage_learnt and all(fit.scale_doubt_mm.any() for fit in fits)
+    gap_limit_mm = _UNSCALED_GAP_MM if unscaled else limits.gap_mm
     found = []
     for (gap_mm, shift_mm), (_, shift_sigma_mm) in gaps_and_shifts_mm(fits):
         found.append(("the leaf gap", gap_mm, gap_limit_mm, "mm"))
@@ -76,9 +75,9 @@ def changes_from(fits: list[ImageFit], setting: str) -> list[Change]:
 
 def gaps_and_shifts_mm(fits: list[ImageFit]) -> list[tuple[Array, Array]]:
     """Return for each layer that is seen its banks' gap and shift, and the sigmas of those."""
-    banks, found = measure(fits).banks(well_seen(fits)), []
+    banks, found = well_seen_banks(fits), []
     for own in np.arange(len(banks.offset_mm)).reshape(-1, 2):
         if not np.isnan(banks.offset_mm[own]).any():
-            covariance_mm2 = _GAP_AND_SHIFT @ banks.covariance_mm2[np.ix_(own, own)] @ _GAP_AND_SHIFT.T
-            found.append((_GAP_AND_SHIFT @ banks.offset_mm[own], np.sqrt(np.diag(covariance_mm2))))
+            covariance_mm2 = GAP_AND_SHIFT @ banks.covariance_mm2[np.ix_(own, own)] @ GAP_AND_SHIFT.T
+            found.append((GAP_AND_SHIFT @ banks.offset_mm[own], np.sqrt(np.diag(covariance_mm2))))
     return found

@@ -7,15 +7,13 @@ import numpy as np
 
 from leafwise.errors import Refusal
 from leafwise.imaging import findings
-from leafwise.imaging.calibration import learn_constants, well_seen
+from leafwise.imaging.calibration import learn_constants, well_seen, well_seen_banks
 from leafwise.imaging.changes import Change, changes_from, gaps_and_shifts_mm
-from leafwise.imaging.constants import Calibration, Constants, nominal_constants, setting_of, usual_cu_per_mu
-from leafwise.imaging.fit import fit_image
+from leafwise.imaging.constants import Calibration, nominal_constants, setting_of, usual_cu_per_mu
 from leafwise.imaging.fitted import ImageFit
 from leafwise.imaging.header import header_disagreements
 from leafwise.imaging.matching import Match, match_beam
-from leafwise.imaging.offsets import measure
-from leafwise.imaging.reading import on_all_cores, read_match
+from leafwise.imaging.reading import on_all_cores, read_match, refitted
 from leafwise.mlcs import describe_mlc
 from leafwise.types import BANKS, Beam, Image, Mlc
 
@@ -78,7 +76,7 @@ def commission(sound: SoundImages, champion: Calibration) -> tuple[Calibration, 
     for setting, fits in sound.fits.items():
         changes += changes_from(fits, setting)
         if setting in champion:
-            changes += changes_from(_refitted(fits, champion[setting]), setting)
+            changes += changes_from(refitted(fits, champion[setting]), setting)
     return {setting: learn_constants(fits, champion.get(setting)) for setting, fits in sound.fits.items()}, changes
 
 
@@ -114,7 +112,7 @@ def _sound_fits(setting: str, matches: list[Match], set_aside: list[SetAside]) -
 
 
 def _stray_leaves(fit: ImageFit) -> list[str]:
-    from_bank_mm = np.nan_to_num(measure([fit]).banks(well_seen([fit])).from_bank_mm)
+    from_bank_mm = np.nan_to_num(well_seen_banks([fit]).from_bank_mm)
     return [
         f"leaf {fit.view.beam.mlc.label(pair)} {BANKS[bank]} is {from_bank_mm[pair, bank]:+.1f} mm from its bank"
         for pair, bank in np.argwhere(np.abs(from_bank_mm) > _MAX_LEAF_FROM_BANK_MM)
@@ -141,7 +139,3 @@ def _odd_ones_out(fits: list[ImageFit]) -> list[list[str]]:
             if abs(value - usual) > max(limit, _ODD_SIGMAS * sigma):
                 faults[place].append(f"its {what} is {value - usual:+.1f} {unit} from the other images'")
     return faults
-
-
-def _refitted(fits: list[ImageFit], constants: Constants) -> list[ImageFit]:
-    return on_all_cores(lambda fit: fit_image(fit.view, constants)[0], fits)

@@ -1,7 +1,5 @@
 """The fixed unevenness of panel and beam, from images of open fields."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.ndimage import distance_transform_edt, gaussian_filter, map_coordinates
 
@@ -17,7 +15,7 @@ _SMOOTHING_MM = 0.7
 
 
 def flat_field_of(fits: list[ImageFit], machine: dict[str, Array]) -> FlatField | None:
-    """Return what is left of the open fields among these fits, once the machine's smooth profile is divided out."""
+    """Return what is left of the open fields among these nominal fits, once the machine's profile is divided out."""
     grid_mm = np.stack(np.meshgrid(_CENTRES_MM, _CENTRES_MM), axis=-1)
     total, weights = np.zeros(grid_mm.shape[:2]), np.zeros(grid_mm.shape[:2])
     for fit in fits:
@@ -26,7 +24,7 @@ def flat_field_of(fits: list[ImageFit], machine: dict[str, Array]) -> FlatField 
         weight = np.interp(distance_transform_edt(always_open), _EDGE_MM, [0, 1])
         if weight.sum() < _LEAST_AREA_MM2:
             continue
-        model, parameters = ImageModel(view, replace(fit.constants, flat_field=None)), fit.parameters.copy()
+        model, parameters = ImageModel(view, fit.constants), fit.parameters.copy()
         for name in ("profile_slopes", "profile_tilts", "blur"):
             parameters[model.places[name]] = machine[name]
         trial = Trial(model, parameters)

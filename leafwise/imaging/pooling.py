@@ -21,10 +21,6 @@ class Pooled:
     covariance_mm2: Array  # of the flattened offsets
     constants: dict[str, tuple[Array, Array]]  # by setting: the machine's values and their covariance
 
-    @property
-    def sigma_mm(self) -> Array:
-        return np.sqrt(np.diag(self.covariance_mm2)).reshape(-1, 2)
-
 
 def pool(fits: list[ImageFit], leaf_covariance_mm2: Array | None = None) -> Pooled:
     """Return what the fits say together. By default nothing is assumed of the leaves."""

@@ -98,6 +98,11 @@ def _or_interrupted(whole: ImageReading, match: Match, constants: Constants) -> 
     return part if part.fit.misfit_share < _CLEARLY_BETTER * whole.fit.misfit_share else whole
 
 
+def refitted(fits: list[ImageFit], constants: Constants) -> list[ImageFit]:
+    """Return the same images fitted with other constants."""
+    return on_all_cores(lambda fit: fit_image(fit.view, constants)[0], fits)
+
+
 def on_all_cores(function: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
     """Return the result of each job, with one image to a core."""
     keep_freed_memory()

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from leafwise.exposure import track_at_place
 from leafwise.types import Array, Beam
 
 
@@ -17,9 +18,8 @@ def cut_at(beam: Beam, fractions: Array) -> Beam:
     """Return the same delivery with a control point at each of these shares of its meterset."""
     points = np.arange(len(beam.fraction))
     places = np.union1d(points, np.interp(fractions, beam.fraction, points).round(9))
-    before = places.astype(int).clip(max=points[-2])
     tracks: dict[str, Any] = {
-        name: track[before] + ((places - before) * np.diff(track, axis=0)[before].T).T
+        name: track_at_place(track, places)
         for name, track in (beam.arrays() | {"gantry_deg": beam.gantry_path_deg}).items()
     }
     return replace(beam, long_turns=(), **tracks)

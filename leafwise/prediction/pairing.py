@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.signal import savgol_filter
 
+from leafwise.exposure import track_at_place
 from leafwise.offsets import with_errors
 from leafwise.prediction.motion import PAPER_INTERVAL_S, Pace, tips_mm, velocity_mm_per_s
-from leafwise.prediction.synchronisation import Synchronised, best_match, track_at_place
+from leafwise.prediction.synchronisation import Synchronised, best_match
 from leafwise.types import Array, Beam, Delivery, Plan
 
 _SMOOTHED_SAMPLES = 9  # about one segment

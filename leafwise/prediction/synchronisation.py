@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from leafwise.exposure import track_at_place
 from leafwise.frames import angle_between_deg
 from leafwise.mlcs import KNOWN_MLCS
 from leafwise.prediction.motion import tips_mm
@@ -120,8 +121,3 @@ def _place(delivery: Delivery, beam: Beam) -> Array | None:
     segment = delivery.segment.clip(0, points[-2])
     start, end = beam.fraction[segment], beam.fraction[segment + 1]
     return np.maximum.accumulate(segment + ((delivery.dose_fraction - start) / (end - start + 1e-12)).clip(0, 1))
-
-
-def track_at_place(track: Array, place: Array) -> Array:
-    before = place.astype(int).clip(0, len(track) - 2)
-    return track[before] + (place - before).reshape(-1, *[1] * (track.ndim - 1)) * (track[before + 1] - track[before])

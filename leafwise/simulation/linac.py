@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from leafwise.exposure import track_at_place
 from leafwise.formats.dynalog import INTERVAL_S
 from leafwise.prediction.motion import Pace, tips_mm
-from leafwise.prediction.synchronisation import track_at_place
 from leafwise.types import Beam, Delivery
 
 _PACE = Pace(gantry_deg_per_s=5.0, dose_rate_share=0.95)
